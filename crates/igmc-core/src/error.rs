@@ -1,0 +1,28 @@
+//! What can go wrong.
+
+/// A failure, with a message that says where, what arrived and what would work.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data cannot be used as it is.
+    #[error("{0}")]
+    Data(String),
+    /// A setting is out of range or does not apply.
+    #[error("{0}")]
+    Setting(String),
+    /// The work is past a stated limit, or would not fit in memory.
+    #[error("{0}")]
+    Limit(String),
+    /// Training, a chain or a generative approach went astray.
+    #[error("{0}")]
+    Diverged(String),
+    /// The [`Observer`](crate::Observer) asked for a stop.
+    #[error("interrupted")]
+    Interrupted,
+    /// A user's own implementation of a trait failed. The cause is passed on unchanged.
+    #[error(transparent)]
+    External(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;

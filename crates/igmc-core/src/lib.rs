@@ -1,0 +1,14 @@
+//! The statistics of igmc. Nothing here touches a file, a terminal or a Python object.
+
+pub mod data;
+mod error;
+pub mod methods;
+pub mod prediction;
+mod predictor;
+mod runner;
+pub mod settings;
+
+pub use error::{Error, Result};
+pub use igmc_nn::{Shape, random};
+pub use predictor::Predictor;
+pub use runner::{Job, Observer, Runner};
