@@ -2,6 +2,7 @@
 
 pub mod data;
 mod error;
+pub mod measures;
 pub mod methods;
 pub mod prediction;
 mod predictor;

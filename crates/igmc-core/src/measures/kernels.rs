@@ -1,0 +1,83 @@
+//! The vectorised loops behind the discrete measures.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+
+/// How many values are worked on at a time, so that temporaries stay in the first-level cache.
+pub(super) const BLOCK: usize = 1024;
+
+/// The natural logarithm of a finite `x ≥ 0`, to a few units in the last place.
+///
+/// It has no branch or call, so loops over it vectorise.
+#[inline(always)]
+fn ln(x: f64) -> f64 {
+    const TWO_TO_52: f64 = (1u64 << 52) as f64;
+    let (normal, offset) = if x < f64::MIN_POSITIVE { (x * TWO_TO_52, 1075.0) } else { (x, 1023.0) };
+    // x = 2ᵉ m with m in [√½, √2).
+    let bits = normal.to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let exponent = f64::from_bits(bits >> 52 | TWO_TO_52.to_bits()) - (TWO_TO_52 + offset);
+    let m = f64::from_bits((bits & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
+    // ln m = 2 (s + s³/3 + s⁵/5 + …) with s = (m − 1)/(m + 1), so |s| < 0.172.
+    let s = (m - 1.0) / (m + 1.0);
+    let z = s * s;
+    let z2 = z * z;
+    let even = 1.0 + z2 * (1.0 / 5.0 + z2 * (1.0 / 9.0 + z2 * (1.0 / 13.0 + z2 * (1.0 / 17.0))));
+    let odd = 1.0 / 3.0 + z2 * (1.0 / 7.0 + z2 * (1.0 / 11.0 + z2 * (1.0 / 15.0 + z2 * (1.0 / 19.0))));
+    if x > 0.0 { exponent * LN_2 + 2.0 * s * (even + z * odd) } else { f64::NEG_INFINITY }
+}
+
+/// The summands −p ln q of a cross-entropy, with 0 ln 0 = 0.
+pub(super) fn cross_entropy_terms(p: &[f64], q: &[f64], terms: &mut [f64]) {
+    #[simd]
+    fn run<S: Simd>(_: S, p: &[f64], q: &[f64], terms: &mut [f64]) {
+        for ((term, &p), &q) in terms.iter_mut().zip(p).zip(q) {
+            *term = if p > 0.0 { -p * ln(q) } else { 0.0 };
+        }
+    }
+    dispatch!(Level::new(), simd => run(simd, p, q, terms));
+}
+
+/// Whether no value is negative or NaN.
+pub(super) fn non_negative(values: &[f64]) -> bool {
+    #[simd]
+    fn run<S: Simd>(_: S, values: &[f64]) -> bool {
+        values.iter().fold(true, |all, &value| all & (value >= 0.0))
+    }
+    dispatch!(Level::new(), simd => run(simd, values))
+}
+
+/// Adds the sum of each row of `width` values to its entry of `sums`.
+pub(super) fn add_row_sums(values: &[f64], width: usize, sums: &mut [f64]) {
+    #[simd]
+    fn run<S: Simd>(_: S, values: &[f64], width: usize, sums: &mut [f64]) {
+        for (row, sum) in values.chunks(width).zip(sums) {
+            let (groups, rest) = row.as_chunks::<16>();
+            if !groups.is_empty() {
+                let mut lanes = [0.0; 16];
+                for group in groups {
+                    lanes = std::array::from_fn(|lane| lanes[lane] + group[lane]);
+                }
+                *sum += lanes.iter().sum::<f64>();
+            }
+            *sum += rest.iter().sum::<f64>();
+        }
+    }
+    dispatch!(Level::new(), simd => run(simd, values, width, sums));
+}
+
+/// One step of West's weighted mean and variance. `share` is this draw's part of the weight so far.
+///
+/// Unlike E[x²] − E[x]², it gives exactly 0 for identical draws.
+pub(super) fn update_moments(draw: &[f64], share: f64, means: &mut [f64], variances: &mut [f64]) {
+    #[simd]
+    fn run<S: Simd>(_: S, draw: &[f64], share: f64, means: &mut [f64], variances: &mut [f64]) {
+        for ((mean, variance), &value) in means.iter_mut().zip(variances).zip(draw) {
+            let gap = value - *mean;
+            *mean += share * gap;
+            *variance = (1.0 - share) * (*variance + share * gap * gap);
+        }
+    }
+    dispatch!(Level::new(), simd => run(simd, draw, share, means, variances));
+}
