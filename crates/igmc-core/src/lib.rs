@@ -8,6 +8,7 @@ pub mod prediction;
 mod predictor;
 mod runner;
 pub mod settings;
+pub mod special;
 
 pub use error::{Error, Result};
 pub use igmc_nn::{Shape, random};

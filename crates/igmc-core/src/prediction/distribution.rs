@@ -1,0 +1,317 @@
+//! What can be asked of a prediction, whichever form it has.
+//!
+//! An *output* is a class or a target. Its *expectation* is that class's probability or that target's mean,
+//! and has a posterior of its own unless the prediction is a point estimate.
+
+use std::ops::Range;
+
+use ndarray::{Array, Array2, ArrayView2, Axis, RemoveAxis, s};
+use rand::RngExt;
+
+use super::{ClassDraws, Dirichlet, Mixture};
+use crate::data::Targets;
+use crate::{Error, Result, Runner, random};
+
+/// The distribution of the target, row by row.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Distribution {
+    /// Class probabilities with a Dirichlet posterior.
+    Dirichlet(Dirichlet),
+    /// Draws of class probabilities.
+    ClassDraws(ClassDraws),
+    /// Numbers.
+    Mixture(Mixture),
+}
+
+/// Means and the two parts of the variance, each row × output. A class counts as its 0-or-1 indicator.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moments {
+    /// The class probabilities, or the predicted values.
+    pub mean: Array2<f64>,
+    /// The expected variance of an observation: noise.
+    pub aleatoric: Array2<f64>,
+    /// The variance of the expectation: too little data. A point estimate has none.
+    pub epistemic: Option<Array2<f64>>,
+}
+
+impl Moments {
+    /// The variance of the next observation.
+    pub fn total(&self) -> Array2<f64> {
+        self.epistemic.as_ref().map_or_else(|| self.aleatoric.clone(), |part| part + &self.aleatoric)
+    }
+}
+
+macro_rules! distribution_from {
+    ($($form:ident),*) => {$(
+        impl From<$form> for Distribution {
+            fn from(form: $form) -> Self {
+                Self::$form(form)
+            }
+        }
+    )*};
+}
+distribution_from!(Dirichlet, ClassDraws, Mixture);
+
+impl Distribution {
+    /// Rows, outputs, and draws or components.
+    fn shape(&self) -> (usize, usize, usize) {
+        match self {
+            Self::Dirichlet(form) => (form.mean.nrows(), form.mean.ncols(), 1),
+            Self::ClassDraws(form) => {
+                let (rows, draws, classes) = form.probabilities.dim();
+                (rows, classes, draws)
+            }
+            Self::Mixture(form) => form.location.dim(),
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.shape().0
+    }
+
+    /// The number of classes or targets.
+    pub fn outputs(&self) -> usize {
+        self.shape().1
+    }
+
+    /// Whether the outputs are classes.
+    pub fn is_classification(&self) -> bool {
+        !matches!(self, Self::Mixture(_))
+    }
+
+    /// Whether the expectations have a posterior, which a point estimate lacks.
+    pub fn has_epistemic(&self) -> bool {
+        match self {
+            Self::Dirichlet(_) => true,
+            Self::ClassDraws(form) => form.weights.len() > 1,
+            Self::Mixture(form) => form.has_epistemic(),
+        }
+    }
+
+    /// Fails unless the arrays agree in shape and every value is in its range. The other methods assume so.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            _ if self.outputs() == 0 => Err(Error::Data("a prediction needs a class or a target".into())),
+            Self::Dirichlet(form) => form.check(),
+            Self::ClassDraws(form) => form.check(),
+            Self::Mixture(form) => form.check(),
+        }
+    }
+
+    /// The class probabilities or predicted values, as row × output.
+    pub fn mean(&self) -> Array2<f64> {
+        match self {
+            Self::Dirichlet(form) => form.mean.clone(),
+            Self::ClassDraws(form) => form.mean(),
+            Self::Mixture(form) => form.moments().mean,
+        }
+    }
+
+    /// The means, and the variance split by the law of total variance.
+    pub fn moments(&self) -> Moments {
+        match self {
+            Self::Dirichlet(form) => form.moments(),
+            Self::ClassDraws(form) => form.moments(),
+            Self::Mixture(form) => form.moments(),
+        }
+    }
+
+    /// Per row, epistemic over total variance: each summed over classes, or the ratio averaged over targets.
+    /// It is NaN for a row with no variance at all.
+    pub fn epistemic_share(&self) -> Option<Vec<f64>> {
+        if let Self::Dirichlet(form) = self {
+            return Some(form.share.to_vec());
+        }
+        let moments = self.moments();
+        let (total, epistemic) = (moments.total(), moments.epistemic?);
+        let share = if self.is_classification() {
+            epistemic.sum_axis(Axis(1)) / total.sum_axis(Axis(1))
+        } else {
+            (epistemic / total).mean_axis(Axis(1))?
+        };
+        Some(share.to_vec())
+    }
+
+    /// Per row, the entropy of the class probabilities, in nats.
+    pub fn entropy(&self) -> Option<Vec<f64>> {
+        let add = |sum: f64, &p: &f64| if p > 0.0 && p < 1.0 { sum - p * p.ln() } else { sum };
+        self.is_classification().then(|| self.mean().outer_iter().map(|row| row.fold(0.0, add)).collect())
+    }
+
+    /// Per row, the mutual information between the label and the class probabilities, in nats.
+    pub fn mutual_information(&self) -> Option<Vec<f64>> {
+        match self {
+            Self::Dirichlet(form) => Some((0..self.rows()).map(|row| form.mutual_information(row)).collect()),
+            Self::ClassDraws(form) if self.has_epistemic() => Some(form.mutual_information()),
+            _ => None,
+        }
+    }
+
+    /// Per row, the log probability of the label or the log density of the values, summed over targets.
+    pub fn log_density(&self, targets: &Targets) -> Result<Vec<f64>> {
+        let shape = (self.rows(), self.outputs());
+        match (self, targets) {
+            (Self::Mixture(form), Targets::Values { values, .. }) if values.len() == shape.0 * shape.1 => {
+                let values =
+                    ArrayView2::from_shape(shape, values).map_err(|cause| Error::Data(cause.to_string()))?;
+                Ok(form.log_density(values).sum_axis(Axis(1)).to_vec())
+            }
+            (_, Targets::Classes { labels, .. }) if self.is_classification() && labels.len() == shape.0 => {
+                let mean = self.mean();
+                let of_label = |(row, &label)| mean.get((row, label as usize)).map_or(0.0, |&p| p).ln();
+                Ok(labels.iter().enumerate().map(of_label).collect())
+            }
+            _ => Err(Error::Data(format!(
+                "the targets differ in kind or shape from the {} predictions",
+                shape.0
+            ))),
+        }
+    }
+
+    /// Posterior quantiles of one expectation, at `levels` strictly between 0 and 1.
+    ///
+    /// Draws are interpolated. Where they are too few to reach a level, as five members are at 95%, a Beta
+    /// or normal distribution with their mean and variance supplies the tail.
+    pub fn expectation_quantiles<const N: usize>(
+        &self,
+        row: usize,
+        output: usize,
+        levels: [f64; N],
+    ) -> Option<[f64; N]> {
+        self.has_epistemic().then(|| match self {
+            Self::Dirichlet(form) => match form.marginal(row, output) {
+                Some(beta) => levels.map(|p| beta.quantile(p)),
+                None => [form.mean[[row, output]]; N],
+            },
+            Self::ClassDraws(form) => form.quantiles(row, output, levels),
+            Self::Mixture(form) => form.expectation_quantiles(row, output, levels),
+        })
+    }
+
+    /// The posterior quantile at `p` of every expectation, as row × output.
+    pub fn expectation_quantile(&self, p: f64) -> Option<Array2<f64>> {
+        let cell = |(row, output)| self.expectation_quantiles(row, output, [p]).map_or(f64::NAN, |[x]| x);
+        self.has_epistemic().then(|| Array2::from_shape_fn((self.rows(), self.outputs()), cell))
+    }
+
+    /// The posterior probability that one expectation is at most `x`.
+    pub fn expectation_cdf(&self, row: usize, output: usize, x: f64) -> Option<f64> {
+        self.has_epistemic().then(|| match self {
+            Self::Dirichlet(form) => form
+                .marginal(row, output)
+                .map_or(f64::from(x >= form.mean[[row, output]]), |beta| beta.cdf(x)),
+            Self::ClassDraws(form) => form.marginal(row, output).cdf(x),
+            Self::Mixture(form) => form.expectation(row, output).cdf(x),
+        })
+    }
+
+    /// Posterior draws of one row's expectations, as draw × output. They do not depend on the row's position.
+    pub fn draws(&self, row: usize, count: usize, seed: u64) -> Array2<f64> {
+        let mut generator = random::stream(seed, "posterior draws", 0);
+        let pick = |weights: &[f64], mut left: f64| {
+            let reached = |weight: &f64| {
+                left -= weight;
+                left < 0.0
+            };
+            weights.iter().position(reached).unwrap_or(weights.len() - 1)
+        };
+        let mut draws = Array2::zeros((count, self.outputs()));
+        for mut slot in draws.outer_iter_mut() {
+            let draw = match self {
+                Self::Dirichlet(form) => form.draw(row, &mut generator),
+                Self::ClassDraws(form) => {
+                    form.probabilities.slice(s![row, pick(&form.weights, generator.random()), ..]).to_vec()
+                }
+                Self::Mixture(form) => {
+                    form.draw(row, pick(&form.weights, generator.random()), &mut generator)
+                }
+            };
+            slot.assign(&ndarray::aview1(&draw));
+        }
+        draws
+    }
+
+    /// A copy of the given rows, in that order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Dirichlet(form) => {
+                Dirichlet { mean: select(&form.mean, rows), share: select(&form.share, rows) }.into()
+            }
+            Self::ClassDraws(form) => {
+                ClassDraws { probabilities: select(&form.probabilities, rows), weights: form.weights.clone() }
+                    .into()
+            }
+            Self::Mixture(form) => Self::Mixture(Mixture {
+                location: select(&form.location, rows),
+                noise_variance: select(&form.noise_variance, rows),
+                mean_variance: form.mean_variance.as_ref().map(|variance| select(variance, rows)),
+                weights: form.weights.clone(),
+                degrees_of_freedom: form.degrees_of_freedom.clone(),
+            }),
+        }
+    }
+
+    /// The rows of predictions by one model, one after another.
+    pub fn concatenate(parts: Vec<Self>) -> Result<Self> {
+        let mut parts = parts.into_iter();
+        let mut whole = parts.next().ok_or_else(|| Error::Data("there are no predictions to join".into()))?;
+        if parts.all(|part| whole.append(&part)) {
+            return Ok(whole);
+        }
+        Err(Error::Data(
+            "only predictions of one form, with the same outputs and draws, can be joined".into(),
+        ))
+    }
+
+    /// Whether `more` had the same form, so that its rows were added.
+    fn append(&mut self, more: &Self) -> bool {
+        fn grow<D: RemoveAxis>(rows: &mut Array<f64, D>, more: &Array<f64, D>) -> bool {
+            rows.append(Axis(0), more.view()).is_ok()
+        }
+        match (self, more) {
+            (Self::Dirichlet(form), Self::Dirichlet(more)) => {
+                grow(&mut form.mean, &more.mean) && grow(&mut form.share, &more.share)
+            }
+            (Self::ClassDraws(form), Self::ClassDraws(more)) => {
+                form.weights == more.weights && grow(&mut form.probabilities, &more.probabilities)
+            }
+            (Self::Mixture(form), Self::Mixture(more)) => {
+                (&form.weights, &form.degrees_of_freedom) == (&more.weights, &more.degrees_of_freedom)
+                    && grow(&mut form.location, &more.location)
+                    && grow(&mut form.noise_variance, &more.noise_variance)
+                    && match (&mut form.mean_variance, &more.mean_variance) {
+                        (Some(variance), Some(more)) => grow(variance, more),
+                        (own, more) => own.is_none() && more.is_none(),
+                    }
+            }
+            _ => false,
+        }
+    }
+
+    /// Runs `work` in parallel on blocks of rows that fit in cache, in order. There is always one block.
+    pub(crate) fn map_blocks<T: Send>(
+        &self,
+        runner: &Runner,
+        work: impl Fn(Range<usize>, &Self) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let (rows, outputs, draws) = self.shape();
+        let size = (16_384 / (outputs * draws).max(1)).max(1);
+        runner.map(rows.div_ceil(size).max(1), |block| {
+            let range = block * size..rows.min((block + 1) * size);
+            Ok(work(range.clone(), &self.select(&range.collect::<Vec<_>>())))
+        })
+    }
+}
+
+/// The given rows of `values`, in standard layout.
+fn select<D: RemoveAxis>(values: &Array<f64, D>, rows: &[usize]) -> Array<f64, D> {
+    // ndarray's own `select` costs about 100 ns a row, more than most of what is then computed from one.
+    let Some(flat) = values.as_slice() else { return values.select(Axis(0), rows) };
+    let mut shape = values.raw_dim();
+    let width = flat.len() / shape[0].max(1);
+    shape[0] = rows.len();
+    let mut selected = Vec::with_capacity(rows.len() * width);
+    rows.iter().for_each(|row| selected.extend(flat[row * width..][..width].iter().copied()));
+    Array::from_shape_vec(shape, selected).expect("each row has `width` values")
+}

@@ -1,0 +1,241 @@
+//! One row's distribution of one number: a mixture of shifted and scaled copies of a kernel.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use crate::special::{LN_SQRT_TAU, StudentT, normal_cdf, normal_pdf, normal_quantile};
+
+/// The shape of every component, with mean 0 and variance 1.
+#[derive(Clone, Copy)]
+pub(super) enum Kernel {
+    Normal,
+    /// `stretch` is the deviation of the unit-scale `student`, and `difference` its E|T − T′|.
+    Student {
+        student: StudentT,
+        stretch: f64,
+        difference: f64,
+    },
+}
+
+impl Kernel {
+    pub fn new(degrees_of_freedom: Option<f64>) -> Self {
+        degrees_of_freedom.map_or(Self::Normal, |degrees| {
+            let student = StudentT::new(degrees);
+            let stretch = (1.0 + 2.0 / (degrees - 2.0)).sqrt();
+            Self::Student { student, stretch, difference: student.mean_difference() }
+        })
+    }
+
+    fn cdf(&self, z: f64) -> f64 {
+        match self {
+            Self::Normal => normal_cdf(z),
+            Self::Student { student, stretch, .. } => student.cdf(z * stretch),
+        }
+    }
+
+    /// The density is `factor` · exp(`exponent`), returned in that order so that callers share one logarithm.
+    fn density_parts(&self, z: f64) -> (f64, f64) {
+        match self {
+            Self::Normal => (1.0, -0.5 * z * z - LN_SQRT_TAU),
+            Self::Student { student, stretch, .. } => (*stretch, student.ln_pdf(z * stretch)),
+        }
+    }
+
+    pub fn quantile(&self, p: f64) -> f64 {
+        match self {
+            Self::Normal => normal_quantile(p),
+            Self::Student { student, stretch, .. } => student.quantile(p) / stretch,
+        }
+    }
+
+    /// E|deviation · Z − offset|.
+    fn mean_distance(&self, offset: f64, deviation: f64) -> f64 {
+        let z = offset / deviation;
+        match self {
+            _ if !(z * z).is_finite() => offset.abs(),
+            Self::Normal => offset * (2.0 * normal_cdf(z) - 1.0) + 2.0 * deviation * normal_pdf(z),
+            Self::Student { student, stretch, .. } => {
+                deviation / stretch * student.mean_distance(z * stretch)
+            }
+        }
+    }
+
+    /// E|Z − Z′|.
+    fn mean_difference(&self) -> f64 {
+        match self {
+            Self::Normal => FRAC_2_SQRT_PI,
+            Self::Student { stretch, difference, .. } => difference / stretch,
+        }
+    }
+}
+
+/// One part of a mixture; a point mass if `deviation` is 0.
+#[derive(Clone, Copy)]
+pub(super) struct Component {
+    pub weight: f64,
+    pub location: f64,
+    pub deviation: f64,
+}
+
+/// A mixture whose weights sum to 1.
+pub(super) struct Marginal {
+    kernel: Kernel,
+    components: Vec<Component>,
+}
+
+impl Marginal {
+    pub fn new(kernel: Kernel, components: impl Iterator<Item = Component>) -> Self {
+        let mut marginal = Self { kernel, components: Vec::new() };
+        marginal.refill(components);
+        marginal
+    }
+
+    /// Replaces the components, keeping their allocation.
+    pub fn refill(&mut self, components: impl Iterator<Item = Component>) {
+        self.components.clear();
+        self.components.extend(components.filter(|part| part.weight > 0.0));
+    }
+
+    fn average(&self, term: impl Fn(&Component) -> f64) -> f64 {
+        self.components.iter().map(|part| part.weight * term(part)).sum()
+    }
+
+    fn mean_and_variance(&self) -> (f64, f64) {
+        let mean = self.average(|part| part.location);
+        (mean, self.average(|part| part.deviation.powi(2) + (part.location - mean).powi(2)))
+    }
+
+    pub fn cdf(&self, x: f64) -> f64 {
+        let cdf = |part: &Component| match part.deviation {
+            0.0 => f64::from(x >= part.location),
+            deviation => self.kernel.cdf((x - part.location) / deviation),
+        };
+        self.average(cdf).min(1.0)
+    }
+
+    /// Summed relative to the largest exponent, so that a far outlier still gets a finite value.
+    pub fn ln_pdf(&self, x: f64) -> f64 {
+        let (mut sum, mut largest) = (0.0, f64::NEG_INFINITY);
+        for part in self.components.iter().filter(|part| part.deviation > 0.0) {
+            let (factor, exponent) = self.kernel.density_parts((x - part.location) / part.deviation);
+            let factor = factor * part.weight / part.deviation;
+            if exponent > largest {
+                sum = if sum == 0.0 { factor } else { sum * (largest - exponent).exp() + factor };
+                largest = exponent;
+            } else if exponent.is_finite() {
+                sum += factor * (exponent - largest).exp();
+            }
+        }
+        sum.ln() + largest
+    }
+
+    /// The quantile at `p`, given the kernel's own quantile `z` there.
+    pub fn quantile(&self, p: f64, z: f64) -> f64 {
+        // The components' own quantiles bracket the mixture's.
+        let ends = self.components.iter().map(|part| part.location + z * part.deviation);
+        let widen = |(low, high): (f64, f64), end: f64| (low.min(end), high.max(end));
+        let (mut low, mut high) = ends.fold((f64::INFINITY, f64::NEG_INFINITY), widen);
+        if low == high {
+            return low;
+        }
+        let (mean, variance) = self.mean_and_variance();
+        let mut x = (mean + z * variance.sqrt()).max(low).min(high);
+        let (tail, resolution) = (p.min(1.0 - p), 1e-13 * (high - low));
+        for _ in 0..100 {
+            let excess = self.cdf(x) - p;
+            *(if excess < 0.0 { &mut low } else { &mut high }) = x;
+            let newton = x - excess * (-self.ln_pdf(x)).exp();
+            let inside = (low..=high).contains(&newton);
+            // Newton's step squares the relative error.
+            if inside && excess.abs() < 1e-6 * tail {
+                return newton;
+            }
+            if high - low <= resolution {
+                break;
+            }
+            x = if inside { newton } else { low.midpoint(high) };
+        }
+        high
+    }
+
+    /// Whether every component is a point mass.
+    pub fn is_sample(&self) -> bool {
+        self.components.iter().all(|part| part.deviation == 0.0)
+    }
+
+    /// Quantiles of the distribution that the point masses were drawn from.
+    ///
+    /// The i-th of n sorted draws estimates the quantile at i/(n + 1), so five members span only 67%. Past
+    /// the outermost draws the answer is `beyond(mean, variance, level)`, if that is further out.
+    pub fn sample_quantiles<const N: usize>(
+        &mut self,
+        levels: [f64; N],
+        beyond: impl Fn(f64, f64, f64) -> f64,
+    ) -> [f64; N] {
+        self.components.sort_unstable_by(|left, right| left.location.total_cmp(&right.location));
+        let count = 1.0 / self.average(|part| part.weight);
+        let (mean, variance) = self.mean_and_variance();
+        levels.map(|level| {
+            let (mut below, mut previous) = (0.0, None);
+            for part in &self.components {
+                let position = ((below + part.weight / 2.0) * count + 0.5) / (count + 1.0);
+                if position >= level {
+                    return match previous {
+                        Some((at, from)) => from + (part.location - from) * (level - at) / (position - at),
+                        None => beyond(mean, variance, level).min(part.location),
+                    };
+                }
+                (below, previous) = (below + part.weight, Some((position, part.location)));
+            }
+            beyond(mean, variance, level).max(previous.map_or(mean, |(_, last)| last))
+        })
+    }
+
+    /// The continuous ranked probability score, E|X − y| − ½ E|X − X′|.
+    pub fn crps(&self, observed: f64) -> f64 {
+        let distance =
+            self.average(|part| self.kernel.mean_distance(observed - part.location, part.deviation));
+        (distance - 0.5 * self.mean_difference()).max(0.0)
+    }
+
+    /// E|X − X′|.
+    fn mean_difference(&self) -> f64 {
+        if self.components.len() > 1 && matches!(self.kernel, Kernel::Student { .. }) {
+            return self.integrated_difference();
+        }
+        // The difference of two normal components is normal.
+        let mut sum = self.average(|part| part.weight * part.deviation) * self.kernel.mean_difference();
+        for (index, left) in self.components.iter().enumerate() {
+            for right in &self.components[..index] {
+                let deviation = (left.deviation.powi(2) + right.deviation.powi(2)).sqrt();
+                let distance = self.kernel.mean_distance(left.location - right.location, deviation);
+                sum += 2.0 * left.weight * right.weight * distance;
+            }
+        }
+        sum
+    }
+
+    /// E|X − X′| = 2 ∫ F(1 − F). With x = mean + scale · sinh u the tails decay exponentially in u, and then
+    /// each halving of the trapezoid rule's step squares its error.
+    fn integrated_difference(&self) -> f64 {
+        let (mean, variance) = self.mean_and_variance();
+        let scale = 0.5 * variance.sqrt();
+        let height = |u: f64| {
+            let cdf = self.cdf(mean + scale * u.sinh());
+            cdf * (1.0 - cdf) * u.cosh()
+        };
+        let reach = |sign: f64| (2..40).find(|&step| height(sign * f64::from(step)) < 1e-8).unwrap_or(40);
+        let (left, right) = (reach(-1.0), reach(1.0));
+        let mut integral: f64 = (-left..=right).map(|step| height(f64::from(step))).sum();
+        for halvings in 0..12 {
+            let width = 0.5_f64.powi(halvings);
+            let midpoints = (-left << halvings)..(right << halvings);
+            let between = width * midpoints.map(|step| height((f64::from(step) + 0.5) * width)).sum::<f64>();
+            let settled = halvings > 0 && (between - integral).abs() <= 1e-6 * integral;
+            integral = integral.midpoint(between);
+            if settled {
+                break;
+            }
+        }
+        2.0 * scale * integral
+    }
+}

@@ -1,0 +1,175 @@
+//! Numbers distributed as a location–scale mixture.
+
+use ndarray::{Array2, Array3, ArrayView2, Axis, s};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::marginal::{Component, Kernel, Marginal};
+use super::{Moments, check_weights, mean_and_variance};
+use crate::random::Generator;
+use crate::special::normal_quantile;
+use crate::{Error, Result};
+
+/// A location–scale mixture. In each component the expectation is normal with variance `mean_variance`,
+/// and the next observation has variance `noise_variance + mean_variance`.
+///
+/// One component without `mean_variance` is a point estimate, whose epistemic part is absent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mixture {
+    /// Row × target × component.
+    pub location: Array3<f64>,
+    /// Row × target × component: the aleatoric variance.
+    pub noise_variance: Array3<f64>,
+    /// Row × target × component: the epistemic variance within a component.
+    pub mean_variance: Option<Array3<f64>>,
+    /// Per component; they sum to 1.
+    pub weights: Vec<f64>,
+    /// Per target, the degrees of freedom (above 2) of a Student-t observation, or `None` for a normal one.
+    pub degrees_of_freedom: Vec<Option<f64>>,
+}
+
+impl Mixture {
+    /// Equally weighted normal components, from row × target × component means and variances.
+    pub fn equally_weighted(location: Array3<f64>, noise_variance: Array3<f64>) -> Self {
+        let (_, targets, components) = location.dim();
+        let (weights, degrees_of_freedom) = (vec![1.0 / components as f64; components], vec![None; targets]);
+        Self { location, noise_variance, mean_variance: None, weights, degrees_of_freedom }
+    }
+
+    /// A normal point estimate from row × target means and variances.
+    pub fn normal(mean: Array2<f64>, variance: Array2<f64>) -> Self {
+        Self::equally_weighted(mean.insert_axis(Axis(2)), variance.insert_axis(Axis(2)))
+    }
+
+    /// Changes units: each target y becomes `offset + scale · y`.
+    pub fn rescale(&mut self, offsets: &[f64], scales: &[f64]) {
+        for (target, (offset, scale)) in offsets.iter().zip(scales).enumerate() {
+            self.location.index_axis_mut(Axis(1), target).mapv_inplace(|value| offset + scale * value);
+            for variance in std::iter::once(&mut self.noise_variance).chain(&mut self.mean_variance) {
+                variance.index_axis_mut(Axis(1), target).mapv_inplace(|value| scale * scale * value);
+            }
+        }
+    }
+
+    /// The quantile of the next observation at `p`, strictly between 0 and 1, as row × target.
+    pub fn quantile(&self, p: f64) -> Array2<f64> {
+        let standard: Vec<f64> = self.kernels().map(|kernel| kernel.quantile(p)).collect();
+        self.map_observations(|(_, target), marginal| marginal.quantile(p, standard[target]))
+    }
+
+    /// The probability that the next observation is at most `values`, which are row × target.
+    pub fn cdf(&self, values: ArrayView2<f64>) -> Array2<f64> {
+        self.map_observations(|cell, marginal| marginal.cdf(values[cell]))
+    }
+
+    /// The log density of observing `values`, which are row × target.
+    pub fn log_density(&self, values: ArrayView2<f64>) -> Array2<f64> {
+        self.map_observations(|cell, marginal| marginal.ln_pdf(values[cell]))
+    }
+
+    /// The continuous ranked probability score of observing `values`, which are row × target.
+    pub fn crps(&self, values: ArrayView2<f64>) -> Array2<f64> {
+        self.map_observations(|cell, marginal| marginal.crps(values[cell]))
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = Kernel> {
+        self.degrees_of_freedom.iter().map(|&degrees| Kernel::new(degrees))
+    }
+
+    /// The components of the next observation, or of its expectation if not `noisy`.
+    fn components(&self, row: usize, target: usize, noisy: bool) -> impl Iterator<Item = Component> {
+        self.weights.iter().enumerate().map(move |(component, &weight)| {
+            let at = [row, target, component];
+            let noise = if noisy { self.noise_variance[at] } else { 0.0 };
+            let variance = noise + self.mean_variance.as_ref().map_or(0.0, |variance| variance[at]);
+            Component { weight, location: self.location[at], deviation: variance.sqrt() }
+        })
+    }
+
+    fn map_observations(&self, measure: impl Fn((usize, usize), &Marginal) -> f64) -> Array2<f64> {
+        let mut marginals: Vec<_> =
+            self.kernels().map(|kernel| Marginal::new(kernel, [].into_iter())).collect();
+        Array2::from_shape_fn((self.location.dim().0, marginals.len()), |(row, target)| {
+            marginals[target].refill(self.components(row, target, true));
+            measure((row, target), &marginals[target])
+        })
+    }
+
+    /// The posterior of one expectation.
+    pub(super) fn expectation(&self, row: usize, target: usize) -> Marginal {
+        Marginal::new(Kernel::Normal, self.components(row, target, false))
+    }
+
+    /// Quantiles of one expectation. Past the outermost of a few draws they are a moment-matched normal's.
+    pub(super) fn expectation_quantiles<const N: usize>(
+        &self,
+        row: usize,
+        target: usize,
+        levels: [f64; N],
+    ) -> [f64; N] {
+        let mut marginal = self.expectation(row, target);
+        if marginal.is_sample() {
+            marginal.sample_quantiles(levels, |mean, variance, p| mean + variance.sqrt() * normal_quantile(p))
+        } else {
+            levels.map(|p| marginal.quantile(p, normal_quantile(p)))
+        }
+    }
+
+    pub(super) fn has_epistemic(&self) -> bool {
+        self.weights.len() > 1 || self.mean_variance.is_some()
+    }
+
+    pub(super) fn moments(&self) -> Moments {
+        let average = |values: &Array3<f64>| {
+            values.map_axis(Axis(2), |parts| parts.iter().zip(&self.weights).map(|(v, w)| v * w).sum::<f64>())
+        };
+        let spread = self.location.map_axis(Axis(2), |parts| mean_and_variance(parts, &self.weights));
+        let mut epistemic = self.has_epistemic().then(|| spread.mapv(|(_, variance)| variance));
+        if let (Some(between), Some(within)) = (&mut epistemic, &self.mean_variance) {
+            *between += &average(within);
+        }
+        Moments { mean: spread.mapv(|(mean, _)| mean), aleatoric: average(&self.noise_variance), epistemic }
+    }
+
+    /// A draw of every target's expectation from one component.
+    pub(super) fn draw(&self, row: usize, component: usize, generator: &mut Generator) -> Vec<f64> {
+        let mut draw = self.location.slice(s![row, .., component]).to_vec();
+        if let Some(variance) = &self.mean_variance {
+            for (value, variance) in draw.iter_mut().zip(variance.slice(s![row, .., component])) {
+                *value += variance.sqrt() * generator.sample::<f64, _>(StandardNormal);
+            }
+        }
+        draw
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let shape = self.location.dim();
+        check_weights(&self.weights, shape.2)?;
+        let heavy = self.degrees_of_freedom.iter().flatten().all(|&degrees| degrees > 2.0);
+        if self.degrees_of_freedom.len() != shape.1 || !heavy {
+            let (targets, given) = (shape.1, &self.degrees_of_freedom);
+            return Err(Error::Data(format!(
+                "{targets} targets each need degrees of freedom above 2 or none, not {given:?}"
+            )));
+        }
+        let variances = std::iter::once(&self.noise_variance).chain(&self.mean_variance);
+        let parts =
+            variances.map(|values| ("variance", values, 0.0)).chain([("mean", &self.location, f64::MIN)]);
+        for (name, values, least) in parts {
+            if values.dim() != shape {
+                let given = values.dim();
+                return Err(Error::Data(format!(
+                    "the means have shape {shape:?}, but the variances {given:?}"
+                )));
+            }
+            let allowed = |value: &f64| (least..=f64::MAX).contains(value);
+            if let Some((index, value)) = values.iter().enumerate().find(|(_, value)| !allowed(value)) {
+                return Err(Error::Data(format!(
+                    "row {}: the predicted {name} is {value}; means must be finite, and variances finite and at least 0",
+                    index / (shape.1 * shape.2) + 1
+                )));
+            }
+        }
+        Ok(())
+    }
+}

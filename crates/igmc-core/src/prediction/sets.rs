@@ -1,0 +1,77 @@
+//! Sets of labels, calibrated class by class (class-conditional conformal prediction).
+
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
+
+use super::ranks::Ranks;
+use super::{check_probabilities, likeliest};
+use crate::{Error, Result};
+
+/// A class with fewer held-out rows was barely trained on either. Its least probability is then near 0,
+/// and would put it in every set.
+const FEWEST_OWN_ROWS: usize = 5;
+
+/// The probabilities that held-out rows gave to their true class, from which sets at any level follow.
+///
+/// A class joins a set when its probability reaches the ⌈(n + 1) · level⌉-th largest of the n that its own
+/// held-out rows gave it. The likeliest class always joins, so no set is empty.
+///
+/// A class with too few rows for that rank (under 19 at 95%) would be in every set. It takes the threshold of
+/// all classes pooled instead, lowered to its own least probability if it has at least 5 rows, so it may be
+/// covered less often than the level. If even the pool is too small, every set holds every class.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetCalibration {
+    /// Scores are negated probabilities, so that larger is worse.
+    by_class: Arc<[Ranks]>,
+    pooled: Arc<Ranks>,
+}
+
+impl SetCalibration {
+    /// Summarises held-out row × class probabilities and their true labels.
+    pub fn fit(probabilities: ArrayView2<f64>, labels: &[u32]) -> Result<Self> {
+        let (rows, classes) = probabilities.dim();
+        if labels.len() != rows {
+            return Err(Error::Data(format!("there are {} labels for {rows} predictions", labels.len())));
+        }
+        let mut scores = vec![Vec::new(); classes];
+        for (row, (probabilities, &label)) in probabilities.outer_iter().zip(labels).enumerate() {
+            check_probabilities(row, probabilities)?;
+            let Some(p) = probabilities.get(label as usize) else {
+                return Err(Error::Data(format!("row {}: label {label} is not below {classes}", row + 1)));
+            };
+            scores[label as usize].push(-p);
+        }
+        let pooled = Arc::new(Ranks::new(scores.concat()));
+        Ok(Self { by_class: scores.into_iter().map(Ranks::new).collect(), pooled })
+    }
+
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.by_class.len()
+    }
+
+    /// Per class, the least probability that puts it in a set.
+    pub fn thresholds(&self, level: f64) -> Vec<f64> {
+        let pooled = self.pooled.conformal_bound(level).unwrap_or(0.0);
+        let bound = |own: &Ranks| {
+            let worst = own.largest().filter(|_| own.count() >= FEWEST_OWN_ROWS);
+            own.conformal_bound(level).unwrap_or(worst.map_or(pooled, |worst| worst.max(pooled)))
+        };
+        self.by_class.iter().map(|own| bound(own).abs()).collect()
+    }
+
+    /// Row × class: whether each class is in each row's set.
+    pub fn sets(&self, probabilities: ArrayView2<f64>, level: f64) -> Array2<bool> {
+        let thresholds = self.thresholds(level);
+        let mut sets = Array2::from_elem(probabilities.dim(), false);
+        for (mut set, probabilities) in sets.outer_iter_mut().zip(probabilities.outer_iter()) {
+            for ((member, p), threshold) in set.iter_mut().zip(probabilities).zip(&thresholds) {
+                *member = p >= threshold;
+            }
+            set[likeliest(probabilities)] = true;
+        }
+        sets
+    }
+}
