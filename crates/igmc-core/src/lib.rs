@@ -4,6 +4,7 @@ pub mod data;
 mod error;
 pub mod measures;
 pub mod methods;
+pub mod metrics;
 pub mod prediction;
 mod predictor;
 mod runner;

@@ -47,16 +47,18 @@ impl Kernel {
         }
     }
 
-    /// E|deviation · Z − offset|.
-    fn mean_distance(&self, offset: f64, deviation: f64) -> f64 {
+    /// E|deviation · Z − offset|, and the CDF at `offset`, which it needs anyway.
+    fn distance_and_cdf(&self, offset: f64, deviation: f64) -> (f64, f64) {
         let z = offset / deviation;
-        match self {
-            _ if !(z * z).is_finite() => offset.abs(),
-            Self::Normal => offset * (2.0 * normal_cdf(z) - 1.0) + 2.0 * deviation * normal_pdf(z),
-            Self::Student { student, stretch, .. } => {
-                deviation / stretch * student.mean_distance(z * stretch)
-            }
+        if !(z * z).is_finite() {
+            return (offset.abs(), f64::from(offset >= 0.0));
         }
+        let cdf = self.cdf(z);
+        let tail_mean = match self {
+            Self::Normal => normal_pdf(z),
+            Self::Student { student, stretch, .. } => student.tail_moment(z * stretch) / stretch,
+        };
+        (offset * (2.0 * cdf - 1.0) + 2.0 * deviation * tail_mean, cdf)
     }
 
     /// E|Z − Z′|.
@@ -74,6 +76,14 @@ pub(super) struct Component {
     pub weight: f64,
     pub location: f64,
     pub deviation: f64,
+}
+
+/// How a mixture fares on one observed value.
+pub(crate) struct ObservationScores {
+    pub cdf: f64,
+    pub log_density: f64,
+    /// The continuous ranked probability score, E|X − y| − ½ E|X − X′|.
+    pub crps: f64,
 }
 
 /// A mixture whose weights sum to 1.
@@ -190,11 +200,14 @@ impl Marginal {
         })
     }
 
-    /// The continuous ranked probability score, E|X − y| − ½ E|X − X′|.
-    pub fn crps(&self, observed: f64) -> f64 {
-        let distance =
-            self.average(|part| self.kernel.mean_distance(observed - part.location, part.deviation));
-        (distance - 0.5 * self.mean_difference()).max(0.0)
+    pub fn scores(&self, observed: f64) -> ObservationScores {
+        let (mut distance, mut cdf) = (0.0, 0.0);
+        for part in &self.components {
+            let own = self.kernel.distance_and_cdf(observed - part.location, part.deviation);
+            (distance, cdf) = (distance + part.weight * own.0, cdf + part.weight * own.1);
+        }
+        let crps = (distance - 0.5 * self.mean_difference()).max(0.0);
+        ObservationScores { cdf, log_density: self.ln_pdf(observed), crps }
     }
 
     /// E|X − X′|.
@@ -207,7 +220,7 @@ impl Marginal {
         for (index, left) in self.components.iter().enumerate() {
             for right in &self.components[..index] {
                 let deviation = (left.deviation.powi(2) + right.deviation.powi(2)).sqrt();
-                let distance = self.kernel.mean_distance(left.location - right.location, deviation);
+                let (distance, _) = self.kernel.distance_and_cdf(left.location - right.location, deviation);
                 sum += 2.0 * left.weight * right.weight * distance;
             }
         }

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::marginal::{Component, Kernel, Marginal};
+use super::marginal::{Component, Kernel, Marginal, ObservationScores};
 use super::{Moments, check_weights, mean_and_variance};
 use crate::random::Generator;
 use crate::special::normal_quantile;
@@ -69,7 +69,12 @@ impl Mixture {
 
     /// The continuous ranked probability score of observing `values`, which are row × target.
     pub fn crps(&self, values: ArrayView2<f64>) -> Array2<f64> {
-        self.map_observations(|cell, marginal| marginal.crps(values[cell]))
+        self.map_observations(|cell, marginal| marginal.scores(values[cell]).crps)
+    }
+
+    /// The CDF, log density and CRPS together, which share their costly part.
+    pub(crate) fn scores(&self, values: ArrayView2<f64>) -> Array2<ObservationScores> {
+        self.map_observations(|cell, marginal| marginal.scores(values[cell]))
     }
 
     fn kernels(&self) -> impl Iterator<Item = Kernel> {
@@ -86,7 +91,7 @@ impl Mixture {
         })
     }
 
-    fn map_observations(&self, measure: impl Fn((usize, usize), &Marginal) -> f64) -> Array2<f64> {
+    fn map_observations<T>(&self, measure: impl Fn((usize, usize), &Marginal) -> T) -> Array2<T> {
         let mut marginals: Vec<_> =
             self.kernels().map(|kernel| Marginal::new(kernel, [].into_iter())).collect();
         Array2::from_shape_fn((self.location.dim().0, marginals.len()), |(row, target)| {

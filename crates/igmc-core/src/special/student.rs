@@ -37,10 +37,9 @@ impl StudentT {
         (self.degrees.sqrt() * (-logit / 2.0).exp()).copysign(p - 0.5)
     }
 
-    /// E|T − x|, for more than 1 degree of freedom.
-    pub(crate) fn mean_distance(&self, x: f64) -> f64 {
-        x * (2.0 * self.cdf(x) - 1.0)
-            + 2.0 * self.ln_pdf(x).exp() * (self.degrees + x * x) / (self.degrees - 1.0)
+    /// The integral of t times the density from `x` upwards, for more than 1 degree of freedom.
+    pub(crate) fn tail_moment(&self, x: f64) -> f64 {
+        self.ln_pdf(x).exp() * (self.degrees + x * x) / (self.degrees - 1.0)
     }
 
     /// E|T − T′| for two independent draws, for more than 1 degree of freedom.

@@ -3,6 +3,7 @@
 mod calibration;
 mod columns;
 mod distributions;
+mod metrics;
 mod special;
 
 use serde::de::DeserializeOwned;

@@ -58,7 +58,7 @@ def classification(generator: np.random.Generator) -> dict:
         "accuracy": metrics.accuracy_score(labels, probabilities.argmax(axis=1)),
         "nll": metrics.log_loss(labels, probabilities),
         "nll_error": stats.sem(-np.log(probabilities[np.arange(60), labels])),
-        "brier": metrics.brier_score_loss(labels, probabilities, scale_by_half=False),
+        "brier": metrics.brier_score_loss(labels, probabilities),
         "ece": np.average(abs(observed - stated), weights=counts[counts > 0]),
     }
 

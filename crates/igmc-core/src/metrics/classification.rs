@@ -1,0 +1,163 @@
+//! Metrics of class probabilities and of sets of labels.
+
+use std::f64::consts::FRAC_2_PI;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+use super::risk::Risk;
+use super::{
+    Curves, Metric, MetricSettings, Metrics, OutputScores, ReliabilityPoint, Score, Scores, check_rows,
+};
+use crate::prediction::{Prediction, likeliest};
+use crate::{Error, Result, Runner};
+
+/// What the metrics need of one row.
+#[derive(Clone, Copy)]
+struct Outcome {
+    confidence: f64,
+    log_loss: f64,
+    squared_error: f64,
+    right: bool,
+    set: Option<SetOutcome>,
+}
+
+#[derive(Clone, Copy)]
+struct SetOutcome {
+    covered: bool,
+    size: u32,
+}
+
+impl SetOutcome {
+    fn new(set: ArrayView1<bool>, label: u32) -> Self {
+        let size = set.fold(0, |size, &member| size + u32::from(member));
+        Self { covered: set.get(label as usize) == Some(&true), size }
+    }
+}
+
+/// The coverage and mean size of row × class sets of labels, whatever made them.
+pub fn set_scores(sets: ArrayView2<bool>, labels: &[u32]) -> Result<Scores> {
+    check_rows(sets.nrows(), labels.len())?;
+    Ok(score_sets(sets.outer_iter().zip(labels).map(|(set, &label)| SetOutcome::new(set, label)).collect()))
+}
+
+/// Both figures are listed even where there are no sets.
+fn score_sets(sets: Vec<SetOutcome>) -> Scores {
+    let coverage = || Score::proportion(sets.iter().map(|set| set.covered));
+    let size = || Score::mean(sets.iter().map(|set| f64::from(set.size)).collect());
+    let given = !sets.is_empty();
+    Scores(vec![(Metric::Coverage, given.then(coverage)), (Metric::SetSize, given.then(size))])
+}
+
+pub(super) fn evaluate(
+    prediction: &Prediction,
+    labels: &[u32],
+    settings: &MetricSettings,
+    runner: &Runner,
+) -> Result<Metrics> {
+    let classes = prediction.distribution.outputs();
+    let outcomes = outcomes(prediction, labels, settings.level, runner)?;
+    let seen = outcomes.iter().zip(labels).filter(|(_, label)| (**label as usize) < classes);
+    let log_losses: Vec<f64> = seen.map(|(outcome, _)| outcome.log_loss).collect();
+    if log_losses.is_empty() {
+        return Err(Error::Data("no row has a label that the model was trained on; check the labels".into()));
+    }
+    let unseen_labels = labels.len() - log_losses.len();
+
+    let risks = || {
+        let errors: Vec<f64> = outcomes.iter().map(|row| f64::from(!row.right)).collect();
+        Risk::Mean.curve(outcomes.iter().map(|row| (1.0 - row.confidence).max(0.0)), &errors)
+    };
+    let rest = || {
+        let (reliability, error, by_chance) = calibration(&outcomes, settings.bins);
+        let half = if classes == 2 { 0.5 } else { 1.0 };
+        let mut scores = Scores::of([
+            (Metric::Accuracy, Score::proportion(outcomes.iter().map(|row| row.right))),
+            (Metric::Nll, Score::mean(log_losses)),
+            (Metric::Brier, Score::mean(outcomes.iter().map(|row| half * row.squared_error).collect())),
+            (Metric::Ece, error),
+            (Metric::EceByChance, by_chance),
+        ]);
+        scores.0.extend(score_sets(outcomes.iter().filter_map(|row| row.set).collect()).0);
+        (scores, reliability, by_class(&outcomes, labels, classes))
+    };
+    let ((risk_coverage, area), (mut scores, reliability, outputs)) =
+        runner.install(|| rayon::join(risks, rest));
+    scores.0.push((Metric::Aurc, Some(area)));
+    let curves = vec![Curves { reliability, risk_coverage }];
+    Ok(Metrics { rows: labels.len(), level: settings.level, scores, unseen_labels, outputs, curves })
+}
+
+fn outcomes(prediction: &Prediction, labels: &[u32], level: f64, runner: &Runner) -> Result<Vec<Outcome>> {
+    let blocks = prediction.distribution.map_blocks(runner, |rows, block| {
+        let mean = block.mean();
+        let sets = prediction.set_calibration.as_ref().map(|sets| sets.sets(mean.view(), level));
+        let outcome = |(row, (probabilities, &label)): (usize, (ArrayView1<f64>, &u32))| {
+            let predicted = likeliest(probabilities);
+            let truth = probabilities.get(label as usize).copied().unwrap_or(0.0);
+            let squares = probabilities.fold(0.0, |sum, p| sum + p * p);
+            Outcome {
+                confidence: probabilities[predicted],
+                log_loss: truth.clamp(f64::EPSILON, 1.0).recip().ln(),
+                squared_error: (squares - truth * truth) + (1.0 - truth).powi(2),
+                right: predicted == label as usize,
+                set: sets.as_ref().map(|sets| SetOutcome::new(sets.row(row), label)),
+            }
+        };
+        mean.outer_iter().zip(&labels[rows]).enumerate().map(outcome).collect::<Vec<_>>()
+    })?;
+    Ok(blocks.concat())
+}
+
+fn by_class(outcomes: &[Outcome], labels: &[u32], classes: usize) -> Vec<OutputScores> {
+    let mut members = vec![Vec::new(); classes];
+    for (outcome, &label) in outcomes.iter().zip(labels) {
+        if let Some(rows) = members.get_mut(label as usize) {
+            rows.push((outcome.right, outcome.set));
+        }
+    }
+    let score = |rows: Vec<(bool, Option<SetOutcome>)>| {
+        let mut scores = score_sets(rows.iter().filter_map(|&(_, set)| set).collect());
+        let accuracy = (!rows.is_empty()).then(|| Score::proportion(rows.iter().map(|&(right, _)| right)));
+        scores.0.insert(0, (Metric::Accuracy, accuracy));
+        OutputScores { rows: rows.len(), scores }
+    };
+    members.into_iter().map(score).collect()
+}
+
+/// The reliability diagram, the calibration error, and the mean and deviation that the error would have if
+/// each row were right with exactly its stated confidence. Each bin includes its upper edge.
+fn calibration(outcomes: &[Outcome], count: usize) -> (Vec<ReliabilityPoint>, Score, Score) {
+    #[derive(Clone, Default)]
+    struct Bin {
+        rows: usize,
+        confidence: f64,
+        right: f64,
+        variance: f64,
+    }
+    let width = 1.0 / count as f64;
+    let place = |row: &Outcome| {
+        let index = ((row.confidence * count as f64) as usize).min(count - 1);
+        index - usize::from(index > 0 && row.confidence <= index as f64 * width)
+    };
+    let mut bins = vec![Bin::default(); count];
+    for row in outcomes {
+        let bin = &mut bins[place(row)];
+        bin.rows += 1;
+        bin.confidence += row.confidence;
+        bin.right += f64::from(row.right);
+        bin.variance += row.confidence * (1.0 - row.confidence).max(0.0);
+    }
+    let total = |term: fn(&Bin) -> f64| bins.iter().map(term).sum::<f64>();
+    let rows = outcomes.len() as f64;
+    let signs: Vec<f64> = bins.iter().map(|bin| (bin.right - bin.confidence).signum()).collect();
+    let terms = outcomes.iter().map(|row| signs[place(row)] * (f64::from(row.right) - row.confidence));
+    // By chance, each bin's gap is half-normal.
+    let deviation = ((1.0 - FRAC_2_PI) * total(|bin| bin.variance)).sqrt() / rows;
+    let by_chance = Score::new(total(|bin| (FRAC_2_PI * bin.variance).sqrt()) / rows, Some(deviation));
+    let point = |bin: &Bin| ReliabilityPoint {
+        stated: bin.confidence / bin.rows as f64,
+        observed: bin.right / bin.rows as f64,
+        rows: bin.rows,
+    };
+    (bins.iter().filter(|bin| bin.rows > 0).map(point).collect(), Score::mean(terms.collect()), by_chance)
+}
