@@ -65,7 +65,7 @@ pub(super) fn evaluate(
 
     let risks = || {
         let errors: Vec<f64> = outcomes.iter().map(|row| f64::from(!row.right)).collect();
-        Risk::Mean.curve(outcomes.iter().map(|row| (1.0 - row.confidence).max(0.0)), &errors)
+        Risk::Mean.curve(outcomes.iter().map(|row| (1.0 - row.confidence).max(0.0)).collect(), &errors)
     };
     let rest = || {
         let (reliability, error, by_chance) = calibration(&outcomes, settings.bins);

@@ -123,6 +123,31 @@ impl Metrics {
         settings: &MetricSettings,
         runner: &Runner,
     ) -> Result<Self> {
+        Ok(Self::measure(prediction, targets, settings, false, runner)?.updated(Score::unpaired))
+    }
+
+    /// Like [`new`](Self::new), but keeps each row's part in each figure, so that [`Score::differs_from`]
+    /// can pair them. Given each row's cluster in `groups`, the standard errors allow for the clusters.
+    pub fn paired(
+        prediction: &Prediction,
+        targets: &Targets,
+        groups: Option<&[u32]>,
+        settings: &MetricSettings,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let metrics = Self::measure(prediction, targets, settings, true, runner)?;
+        let Some(groups) = groups else { return Ok(metrics) };
+        check_rows(metrics.rows, groups.len())?;
+        Ok(metrics.updated(|score| score.clustered(groups)))
+    }
+
+    fn measure(
+        prediction: &Prediction,
+        targets: &Targets,
+        settings: &MetricSettings,
+        paired: bool,
+        runner: &Runner,
+    ) -> Result<Self> {
         settings.check()?;
         check_rows(prediction.rows(), targets.rows())?;
         prediction.check()?;
@@ -130,10 +155,10 @@ impl Metrics {
             (distribution, Targets::Classes { labels, .. }) if distribution.is_classification() => {
                 classification::evaluate(prediction, labels, settings, runner)
             }
-            (distribution @ Distribution::Mixture(_), Targets::Values { values, columns })
-                if *columns == distribution.outputs() =>
+            (Distribution::Mixture(mixture), Targets::Values { values, columns })
+                if *columns == prediction.distribution.outputs() =>
             {
-                regression::evaluate(distribution, values, settings, runner)
+                regression::evaluate(mixture, values, settings.level, paired, runner)
             }
             _ => Err(Error::Data(
                 "class probabilities need a label for each row, and numbers a value for each target".into(),
@@ -141,12 +166,10 @@ impl Metrics {
         }
     }
 
-    /// Widens the standard errors for rows that come in clusters, given each row's cluster.
-    pub fn with_groups(mut self, groups: &[u32]) -> Result<Self> {
-        check_rows(self.rows, groups.len())?;
+    fn updated(mut self, change: impl Fn(Score) -> Score) -> Self {
         let parts = self.outputs.iter_mut().map(|output| &mut output.scores);
-        parts.chain([&mut self.scores]).for_each(|scores| scores.cluster(groups));
-        Ok(self)
+        parts.chain([&mut self.scores]).for_each(|scores| scores.update(&change));
+        self
     }
 }
 

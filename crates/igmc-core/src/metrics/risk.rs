@@ -35,48 +35,61 @@ impl Risk {
     }
 
     /// The risk of all rows.
-    pub fn score(self, losses: &[f64]) -> Score {
-        let (risk, slope) = self.at(losses.iter().sum::<f64>() / losses.len() as f64);
-        Score::linearised(risk, losses.iter().map(|loss| loss * slope).collect())
+    pub fn score(self, mut losses: Vec<f64>) -> Score {
+        let (risk, slope) = self.at(ndarray::aview1(&losses).sum() / losses.len() as f64);
+        losses.iter_mut().for_each(|loss| *loss *= slope);
+        Score::linearised(risk, losses)
     }
 
     /// The curve, and the mean of the risk over every number of rows kept. `doubts` must not be negative.
-    pub fn curve(self, doubts: impl Iterator<Item = f64>, losses: &[f64]) -> (Vec<RiskPoint>, Score) {
-        // The bits of a float that is not negative sort as it does, and integers sort twice as fast.
-        let mut order: Vec<(u64, usize)> = doubts.map(|doubt| doubt.abs().to_bits()).zip(0..).collect();
-        order.par_sort_unstable_by_key(|&(doubt, _)| doubt);
-        let rows = order.len();
-        let ordered: Vec<f64> = order.iter().map(|&(_, row)| losses[row]).collect();
+    pub fn curve(self, mut doubts: Vec<f64>, losses: &[f64]) -> (Vec<RiskPoint>, Score) {
+        // The bits of a float that is not negative sort as it does. With the row in place of the last few,
+        // plain integers are sorted, three times as fast as pairs; a million rows still keep nine digits.
+        let rows = losses.len();
+        let mask = rows.next_power_of_two() as u64 - 1;
+        let key = |(row, doubt): (usize, &f64)| doubt.abs().to_bits() & !mask | row as u64;
+        let mut order: Vec<u64> = doubts.par_iter().enumerate().map(key).collect();
+        sort(&mut order, rayon::current_num_threads());
+        let row = |key: &u64| (key & mask) as usize;
 
+        // Each loss, in order, gives way to the mean so far.
+        let mut means: Vec<f64> = order.par_iter().map(|key| losses[row(key)]).collect();
         let points = rows.min(MOST_POINTS);
-        let (mut curve, mut means) = (Vec::with_capacity(points), Vec::with_capacity(rows));
-        let (mut sum, mut squares) = (0.0, 0.0);
-        for tied in order.chunk_by(|left, right| left.0 == right.0) {
+        let (mut curve, mut count, mut sum, mut squares) = (Vec::with_capacity(points), 0, 0.0, 0.0);
+        for tied in order.chunk_by(|left, right| left ^ right <= mask) {
             // Rows that are equally sure share their loss, so that their order in the file cannot matter.
-            let (size, own) = (tied.len() as f64, &ordered[means.len()..][..tied.len()]);
+            let (own, size) = (&mut means[count..][..tied.len()], tied.len() as f64);
             let (loss, square) = own.iter().fold((0.0, 0.0), |(a, b), loss| (a + loss, b + loss * loss));
-            for _ in tied {
-                (sum, squares) = (sum + loss / size, squares + square / size);
-                let kept = means.len() as f64 + 1.0;
-                means.push(sum / kept);
-                if means.len() * points >= (curve.len() + 1) * rows {
-                    let (risk, slope) = self.at(sum / kept);
-                    let variance = (squares / kept - (sum / kept).powi(2)).max(0.0);
-                    let risk_se = slope * (variance / kept).sqrt();
+            let (loss, square) = if let [_] = tied { (loss, square) } else { (loss / size, square / size) };
+            for mean in own {
+                (count, sum, squares) = (count + 1, sum + loss, squares + square);
+                let kept = count as f64;
+                *mean = sum / kept;
+                if count * points >= (curve.len() + 1) * rows {
+                    let (risk, slope) = self.at(*mean);
+                    let risk_se = slope * ((squares / kept - mean.powi(2)).max(0.0) / kept).sqrt();
                     curve.push(RiskPoint { kept: kept / rows as f64, risk, risk_se });
                 }
             }
         }
 
         // A row moves the risk at every k that keeps it by slopeₖ (loss − meanₖ)/k.
-        let mut terms = vec![0.0; rows];
         let (mut area, mut weight, mut offset) = (0.0, 0.0, 0.0);
-        for (index, &mean) in means.iter().enumerate().rev() {
+        for (index, (&mean, key)) in means.iter().zip(&order).enumerate().rev() {
             let (risk, slope) = self.at(mean);
             let share = slope / (index as f64 + 1.0);
             (area, weight, offset) = (area + risk, weight + share, offset + share * mean);
-            terms[order[index].1] = ordered[index] * weight - offset;
+            doubts[row(key)] = losses[row(key)] * weight - offset;
         }
-        (curve, Score::linearised(area / rows as f64, terms))
+        (curve, Score::linearised(area / rows as f64, doubts))
     }
+}
+
+/// Splits at the median and leaves the rest to the standard sort, which is twice as fast as rayon's.
+fn sort(keys: &mut [u64], threads: usize) {
+    if threads < 2 || keys.len() < 1 << 15 {
+        return keys.sort_unstable();
+    }
+    let (low, _, high) = keys.select_nth_unstable(keys.len() / 2);
+    rayon::join(|| sort(low, threads / 2), || sort(high, threads / 2));
 }

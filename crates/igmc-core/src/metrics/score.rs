@@ -75,18 +75,38 @@ pub struct Score {
     pub value: f64,
     /// Its standard error, which a single row does not give.
     pub standard_error: Option<f64>,
-    /// Per row, up to a constant, the term whose mean the figure is to first order. It may be empty.
+    rows: usize,
+    /// Per row, up to a constant, the term whose mean the figure is to first order. Empty unless paired.
     terms: Vec<f64>,
 }
 
 impl Score {
     pub(super) fn new(value: f64, standard_error: Option<f64>) -> Self {
-        Self { value, standard_error, terms: Vec::new() }
+        Self { value, standard_error, rows: 0, terms: Vec::new() }
     }
 
     /// A smooth function of the rows, with the delta method's standard error.
     pub(super) fn linearised(value: f64, terms: Vec<f64>) -> Self {
-        Self { value, standard_error: standard_error(&terms), terms }
+        Self { value, standard_error: standard_error(&terms), rows: terms.len(), terms }
+    }
+
+    /// The mean over all the rows of several means.
+    pub(super) fn join<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let sum = |term: &dyn Fn(&Self, f64) -> f64| -> f64 {
+            parts.clone().map(|part| part.rows as f64 * term(part, part.rows as f64)).sum()
+        };
+        let count = sum(&|_, _| 1.0);
+        let value = sum(&|part, _| part.value) / count;
+        let squares = sum(&|part, rows| {
+            (part.value - value).powi(2) + (rows - 1.0) * part.standard_error.unwrap_or(0.0).powi(2)
+        });
+        let terms = parts.flat_map(|part| &part.terms).copied().collect();
+        Self { value, standard_error: error_from_squares(squares, count), rows: count as usize, terms }
+    }
+
+    /// The same figure without the terms that pairing and clustering need.
+    pub(super) fn unpaired(self) -> Self {
+        Self { terms: Vec::new(), ..self }
     }
 
     pub(super) fn mean(terms: Vec<f64>) -> Self {
@@ -96,7 +116,7 @@ impl Score {
     /// The fraction of `events` that happened.
     pub(super) fn proportion(events: impl Iterator<Item = bool>) -> Self {
         let score = Self::mean(events.map(f64::from).collect());
-        let rows = score.terms.len();
+        let rows = score.rows;
         score.never_exact(rows)
     }
 
@@ -115,9 +135,9 @@ impl Score {
     }
 
     /// Sums the centred terms by cluster, so that each cluster counts as one observation.
-    fn cluster(&mut self, groups: &[u32]) {
+    pub(super) fn clustered(self, groups: &[u32]) -> Self {
         if self.terms.len() != groups.len() {
-            return;
+            return self;
         }
         let centre = mean(&self.terms);
         let mut sums = BTreeMap::new();
@@ -125,13 +145,15 @@ impl Score {
             *sums.entry(group).or_insert(0.0) += term - centre;
         }
         let scale = sums.len() as f64 / groups.len() as f64;
-        self.terms = sums.into_values().map(|sum| sum * scale).collect();
-        self.standard_error = standard_error(&self.terms).zip(self.standard_error).map(|(a, b)| a.max(b));
+        let terms: Vec<f64> = sums.into_values().map(|sum| sum * scale).collect();
+        let standard_error = standard_error(&terms).zip(self.standard_error).map(|(a, b)| a.max(b));
+        Self { standard_error, terms, ..self }
     }
 
-    /// Whether this figure and `other`, measured on the same rows, differ by a paired t test at 5%.
+    /// Whether this figure and `other`, measured on the same rows, differ at the 5% level. The test is
+    /// a paired t test if both come from [`Metrics::paired`](super::Metrics::paired).
     pub fn differs_from(&self, other: &Self) -> bool {
-        if self.terms.len() != other.terms.len() {
+        if self.terms.is_empty() || self.terms.len() != other.terms.len() {
             let error = self.standard_error.zip(other.standard_error).map(|(own, other)| own.hypot(other));
             return error.is_some_and(|error| (self.value - other.value).abs() > 1.96 * error);
         }
@@ -148,8 +170,18 @@ fn mean(terms: &[f64]) -> f64 {
 }
 
 fn standard_error(terms: &[f64]) -> Option<f64> {
-    let (count, centre) = (terms.len() as f64, mean(terms));
-    let squares: f64 = terms.iter().map(|term| (term - centre).powi(2)).sum();
+    // Separate sums vectorise.
+    let (centre, mut sums) = (mean(terms), [0.0; 8]);
+    let add = |sums: &mut [f64; 8], chunk: &[f64]| {
+        sums.iter_mut().zip(chunk).for_each(|(sum, term)| *sum += (term - centre).powi(2));
+    };
+    let (chunks, rest) = terms.as_chunks::<8>();
+    chunks.iter().for_each(|chunk| add(&mut sums, chunk));
+    add(&mut sums, rest);
+    error_from_squares(sums.iter().sum(), terms.len() as f64)
+}
+
+fn error_from_squares(squares: f64, count: f64) -> Option<f64> {
     (count > 1.0).then(|| (squares / (count * (count - 1.0))).sqrt())
 }
 
@@ -188,8 +220,8 @@ impl Scores {
         Self::of(parts[0].iter().map(|(metric, _)| (metric, Score::average(&across(metric)))))
     }
 
-    pub(super) fn cluster(&mut self, groups: &[u32]) {
-        self.0.iter_mut().filter_map(|(_, score)| score.as_mut()).for_each(|score| score.cluster(groups));
+    pub(super) fn update(&mut self, change: impl Fn(Score) -> Score) {
+        self.0.iter_mut().for_each(|(_, score)| *score = score.take().map(&change));
     }
 }
 

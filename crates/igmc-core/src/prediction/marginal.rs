@@ -6,7 +6,7 @@ use crate::special::{LN_SQRT_TAU, StudentT, normal_cdf, normal_pdf, normal_quant
 
 /// The shape of every component, with mean 0 and variance 1.
 #[derive(Clone, Copy)]
-pub(super) enum Kernel {
+pub(crate) enum Kernel {
     Normal,
     /// `stretch` is the deviation of the unit-scale `student`, and `difference` its E|T − T′|.
     Student {
@@ -40,7 +40,7 @@ impl Kernel {
         }
     }
 
-    pub fn quantile(&self, p: f64) -> f64 {
+    fn quantile(&self, p: f64) -> f64 {
         match self {
             Self::Normal => normal_quantile(p),
             Self::Student { student, stretch, .. } => student.quantile(p) / stretch,
@@ -48,6 +48,7 @@ impl Kernel {
     }
 
     /// E|deviation · Z − offset|, and the CDF at `offset`, which it needs anyway.
+    #[inline]
     fn distance_and_cdf(&self, offset: f64, deviation: f64) -> (f64, f64) {
         let z = offset / deviation;
         if !(z * z).is_finite() {
@@ -72,7 +73,7 @@ impl Kernel {
 
 /// One part of a mixture; a point mass if `deviation` is 0.
 #[derive(Clone, Copy)]
-pub(super) struct Component {
+pub(crate) struct Component {
     pub weight: f64,
     pub location: f64,
     pub deviation: f64,
@@ -87,7 +88,7 @@ pub(crate) struct ObservationScores {
 }
 
 /// A mixture whose weights sum to 1.
-pub(super) struct Marginal {
+pub(crate) struct Marginal {
     kernel: Kernel,
     components: Vec<Component>,
 }
@@ -100,6 +101,7 @@ impl Marginal {
     }
 
     /// Replaces the components, keeping their allocation.
+    #[inline]
     pub fn refill(&mut self, components: impl Iterator<Item = Component>) {
         self.components.clear();
         self.components.extend(components.filter(|part| part.weight > 0.0));
@@ -109,7 +111,8 @@ impl Marginal {
         self.components.iter().map(|part| part.weight * term(part)).sum()
     }
 
-    fn mean_and_variance(&self) -> (f64, f64) {
+    #[inline]
+    pub fn mean_and_variance(&self) -> (f64, f64) {
         let mean = self.average(|part| part.location);
         (mean, self.average(|part| part.deviation.powi(2) + (part.location - mean).powi(2)))
     }
@@ -123,6 +126,7 @@ impl Marginal {
     }
 
     /// Summed relative to the largest exponent, so that a far outlier still gets a finite value.
+    #[inline]
     pub fn ln_pdf(&self, x: f64) -> f64 {
         let (mut sum, mut largest) = (0.0, f64::NEG_INFINITY);
         for part in self.components.iter().filter(|part| part.deviation > 0.0) {
@@ -138,8 +142,21 @@ impl Marginal {
         sum.ln() + largest
     }
 
-    /// The quantile at `p`, given the kernel's own quantile `z` there.
-    pub fn quantile(&self, p: f64, z: f64) -> f64 {
+    /// `p` with the kernel's own quantile there, which every row shares.
+    pub fn locate(&self, p: f64) -> (f64, f64) {
+        (p, self.kernel.quantile(p))
+    }
+
+    /// The quantile at what [`locate`](Self::locate) gave.
+    #[inline]
+    pub fn quantile(&self, (p, z): (f64, f64)) -> f64 {
+        match self.components[..] {
+            [only] => only.location + z * only.deviation,
+            _ => self.solve_quantile(p, z),
+        }
+    }
+
+    fn solve_quantile(&self, p: f64, z: f64) -> f64 {
         // The components' own quantiles bracket the mixture's.
         let ends = self.components.iter().map(|part| part.location + z * part.deviation);
         let widen = |(low, high): (f64, f64), end: f64| (low.min(end), high.max(end));
@@ -200,6 +217,7 @@ impl Marginal {
         })
     }
 
+    #[inline]
     pub fn scores(&self, observed: f64) -> ObservationScores {
         let (mut distance, mut cdf) = (0.0, 0.0);
         for part in &self.components {

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::marginal::{Component, Kernel, Marginal, ObservationScores};
+use super::marginal::{Component, Kernel, Marginal};
 use super::{Moments, check_weights, mean_and_variance};
 use crate::random::Generator;
 use crate::special::normal_quantile;
@@ -53,8 +53,9 @@ impl Mixture {
 
     /// The quantile of the next observation at `p`, strictly between 0 and 1, as row × target.
     pub fn quantile(&self, p: f64) -> Array2<f64> {
-        let standard: Vec<f64> = self.kernels().map(|kernel| kernel.quantile(p)).collect();
-        self.map_observations(|(_, target), marginal| marginal.quantile(p, standard[target]))
+        let targets = 0..self.degrees_of_freedom.len();
+        let located: Vec<_> = targets.map(|target| self.empty_observation(target).locate(p)).collect();
+        self.map_observations(|(_, target), marginal| marginal.quantile(located[target]))
     }
 
     /// The probability that the next observation is at most `values`, which are row × target.
@@ -72,17 +73,19 @@ impl Mixture {
         self.map_observations(|cell, marginal| marginal.scores(values[cell]).crps)
     }
 
-    /// The CDF, log density and CRPS together, which share their costly part.
-    pub(crate) fn scores(&self, values: ArrayView2<f64>) -> Array2<ObservationScores> {
-        self.map_observations(|cell, marginal| marginal.scores(values[cell]))
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = Kernel> {
-        self.degrees_of_freedom.iter().map(|&degrees| Kernel::new(degrees))
+    /// One target's kernel, to be refilled with the components of row after row.
+    pub(crate) fn empty_observation(&self, target: usize) -> Marginal {
+        Marginal::new(Kernel::new(self.degrees_of_freedom[target]), std::iter::empty())
     }
 
     /// The components of the next observation, or of its expectation if not `noisy`.
-    fn components(&self, row: usize, target: usize, noisy: bool) -> impl Iterator<Item = Component> {
+    #[inline]
+    pub(crate) fn components(
+        &self,
+        row: usize,
+        target: usize,
+        noisy: bool,
+    ) -> impl Iterator<Item = Component> {
         self.weights.iter().enumerate().map(move |(component, &weight)| {
             let at = [row, target, component];
             let noise = if noisy { self.noise_variance[at] } else { 0.0 };
@@ -91,9 +94,9 @@ impl Mixture {
         })
     }
 
-    fn map_observations<T>(&self, measure: impl Fn((usize, usize), &Marginal) -> T) -> Array2<T> {
-        let mut marginals: Vec<_> =
-            self.kernels().map(|kernel| Marginal::new(kernel, [].into_iter())).collect();
+    fn map_observations(&self, measure: impl Fn((usize, usize), &Marginal) -> f64) -> Array2<f64> {
+        let targets = 0..self.degrees_of_freedom.len();
+        let mut marginals: Vec<_> = targets.map(|target| self.empty_observation(target)).collect();
         Array2::from_shape_fn((self.location.dim().0, marginals.len()), |(row, target)| {
             marginals[target].refill(self.components(row, target, true));
             measure((row, target), &marginals[target])
@@ -116,7 +119,7 @@ impl Mixture {
         if marginal.is_sample() {
             marginal.sample_quantiles(levels, |mean, variance, p| mean + variance.sqrt() * normal_quantile(p))
         } else {
-            levels.map(|p| marginal.quantile(p, normal_quantile(p)))
+            levels.map(|p| marginal.quantile(marginal.locate(p)))
         }
     }
 
@@ -168,7 +171,10 @@ impl Mixture {
                 )));
             }
             let allowed = |value: &f64| (least..=f64::MAX).contains(value);
-            if let Some((index, value)) = values.iter().enumerate().find(|(_, value)| !allowed(value)) {
+            // The fold has no early exit, so it vectorises; the search runs only on failure.
+            if !values.fold(true, |all, value| all & allowed(value))
+                && let Some((index, value)) = values.iter().enumerate().find(|(_, value)| !allowed(value))
+            {
                 return Err(Error::Data(format!(
                     "row {}: the predicted {name} is {value}; means must be finite, and variances finite and at least 0",
                     index / (shape.1 * shape.2) + 1

@@ -148,6 +148,12 @@ fn each_target_reaches_its_levels_at_any_thread_count() {
         |threads| simulated_values(&mut stream(2, "values", 0), 40_000, &Runner::new(Some(threads)).unwrap());
     let metrics = on(1);
     assert!(metrics == on(3));
+    let coverage = metrics.outputs[0].scores.get(Metric::Coverage).unwrap();
+    assert_close(
+        coverage.standard_error.unwrap(),
+        (coverage.value * (1.0 - coverage.value) / 39_999.0).sqrt(),
+        1e-12,
+    );
     for (output, curves) in metrics.outputs.iter().zip(&metrics.curves) {
         assert_close(output.scores.value(Metric::Coverage).unwrap(), 0.9, 4.0 * 0.3 / 200.0);
         curves
@@ -163,10 +169,11 @@ fn copies_of_a_row_add_no_precision_once_grouped() {
         let values = (0..20 * copies).map(|row| (row / copies) as f64).collect();
         let groups: Vec<u32> = (0..20 * copies).map(|row| (row / copies) as u32).collect();
         let mixture = Mixture::normal(Array2::zeros((groups.len(), 1)), Array2::ones((groups.len(), 1)));
-        let metrics = score_values(mixture, values, &runner()).unwrap().with_groups(&groups).unwrap();
+        let (prediction, targets) = (Prediction::new(mixture), Targets::Values { values, columns: 1 });
+        let metrics = Metrics::paired(&prediction, &targets, Some(&groups), &SETTINGS, &runner()).unwrap();
         metrics.scores.get(Metric::Crps).unwrap().standard_error.unwrap()
     };
-    assert_close(error(10), error(1), 1e-12);
+    assert_close(error(500), error(1), 1e-10);
 }
 
 #[test]
