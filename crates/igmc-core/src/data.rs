@@ -159,7 +159,7 @@ impl Dataset {
     }
 }
 
-fn select_rows<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+pub(crate) fn select_rows<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Vec<T> {
     let mut selected = Vec::with_capacity(rows.len() * width);
     for row in rows {
         selected.extend_from_slice(&values[row * width..][..width]);

@@ -16,6 +16,14 @@ pub enum Error {
     /// Training, a chain or a generative approach went astray.
     #[error("{0}")]
     Diverged(String),
+    /// A file could not be read or written. Only the crates above this one touch files.
+    #[error("{context}: {source}")]
+    Io {
+        /// What was being done, and to which file.
+        context: String,
+        /// What the system said.
+        source: std::io::Error,
+    },
     /// The [`Observer`](crate::Observer) asked for a stop.
     #[error("interrupted")]
     Interrupted,

@@ -1,6 +1,7 @@
 //! The statistics of igmc. Nothing here touches a file, a terminal or a Python object.
 
 pub mod data;
+pub mod encode;
 mod error;
 pub mod measures;
 pub mod methods;
@@ -10,6 +11,7 @@ mod predictor;
 mod runner;
 pub mod settings;
 pub mod special;
+pub mod table;
 
 pub use error::{Error, Result};
 pub use igmc_nn::{Shape, random};

@@ -1,0 +1,232 @@
+//! The encoding of a table.
+//!
+//! An encoded row holds the continuous columns, then indicators, then a few *alarms*. An alarm is 0 in every
+//! training row. An unseen category, a changed constant or an unprecedented missing value raises one, which
+//! moves the row in a direction that no data constrains, so its epistemic uncertainty grows.
+
+use std::ops::Range;
+
+use igmc_nn::Shape;
+use ndarray::{ArrayView1, ArrayView2, s};
+use serde::{Deserialize, Serialize};
+
+use super::choose::{Choice, choose};
+use super::code::{Code, Usage};
+use super::scale::Scale;
+use super::{LeftOut, Roles};
+use crate::data::Features;
+use crate::table::{Column, Data, Kind, Spelling, Table, list, quote};
+use crate::{Error, Result, Runner};
+
+/// The value of a raised alarm.
+const ALARM: f32 = 3.0;
+/// Columns share alarms beyond this many, since each costs as much as any input.
+const MOST_ALARMS: usize = 4;
+
+/// A column that a model uses.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct InputColumn {
+    /// Its name in training.
+    pub name: String,
+    /// What it held.
+    pub kind: Kind,
+    /// Its encoding, in a few words.
+    pub encoding: String,
+    /// The encoded inputs that it alone feeds.
+    pub inputs: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ColumnsEncoder {
+    pub offered: Vec<String>,
+    /// The continuous ones come first.
+    columns: Vec<CodedColumn>,
+    alarms: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct CodedColumn {
+    /// The place among the offered columns.
+    position: usize,
+    code: Code,
+    /// Whether training had missing values, which then have an indicator of their own.
+    has_missing: bool,
+}
+
+/// Where a column's inputs are in an encoded row.
+struct Slots {
+    values: Range<usize>,
+    missing: Option<usize>,
+    alarm: Option<usize>,
+}
+
+impl ColumnsEncoder {
+    pub fn fit(
+        data: &Data,
+        roles: &Roles,
+        runner: &Runner,
+        left_out: &mut Vec<LeftOut>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let taken = roles.target.iter().chain(&roles.ignore).chain(&roles.group).chain(&roles.weight);
+        // A table may have a column of the same name as one of the labels, such as `x0`.
+        let in_labels = |name| data.labels.as_ref().is_some_and(|labels| labels.names().contains(name));
+        let taken: Vec<_> = taken.filter(|name| !(data.table.origin.unnamed && in_labels(name))).collect();
+        let offered: Vec<_> =
+            data.table.columns().filter(|column| !taken.iter().any(|name| *name == column.name())).collect();
+        let choices =
+            runner.map(offered.len(), |position| choose(offered[position], roles, offered.len()))?;
+
+        let mut ordered = Vec::new();
+        for (position, (choice, column)) in choices.into_iter().zip(&offered).enumerate() {
+            match choice {
+                Choice::Use { code, has_missing, order, note } => {
+                    // Fails now, and not at prediction, if the name does not single the column out.
+                    data.table.column(column.name())?;
+                    notes.extend(note);
+                    ordered.push((order, CodedColumn { position, code, has_missing }));
+                }
+                Choice::LeaveOut("empty") if column.name().starts_with("Unnamed: ") => {}
+                Choice::LeaveOut(reason) => {
+                    notes.push(format!("left out {}: it is {reason}", quote(column.name())));
+                    left_out.push(LeftOut { column: column.name().into(), reason: reason.into() });
+                }
+            }
+        }
+        if ordered.is_empty() {
+            let reasons = left_out.iter().map(|out| format!("; {} is {}", quote(&out.column), out.reason));
+            let (targets, reasons) = (list(&roles.target), reasons.take(5).collect::<String>());
+            return Err(Error::Data(format!("there is no input column to predict {targets} from{reasons}")));
+        }
+        // Ordered by content, so that neither the order of the columns nor their names change the model.
+        ordered.sort_by(|(a, first), (b, second)| {
+            let continuous_first = second.code.is_continuous().cmp(&first.code.is_continuous());
+            continuous_first.then(a[0].total_cmp(&b[0])).then(a[1].total_cmp(&b[1]))
+        });
+        Ok(Self {
+            offered: offered.iter().map(|column| column.name().into()).collect(),
+            alarms: ordered.len().min(MOST_ALARMS),
+            columns: ordered.into_iter().map(|(_, column)| column).collect(),
+        })
+    }
+
+    pub fn unscaled(width: usize) -> Self {
+        let usage = Usage::Continuous(Scale::IDENTITY);
+        let code = Code::Values { kind: Kind::Number, spelling: Spelling::default(), usage };
+        let column = |position| CodedColumn { position, code: code.clone(), has_missing: false };
+        let offered = (0..width).map(Table::default_name).collect();
+        Self { offered, columns: (0..width).map(column).collect(), alarms: 0 }
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        self.alarms <= MOST_ALARMS
+            && self.width() > 0
+            && self.columns.iter().all(|column| column.position < self.offered.len())
+            && self.columns.is_sorted_by_key(|column| !column.code.is_continuous())
+    }
+
+    fn continuous(&self) -> usize {
+        self.columns.partition_point(|column| column.code.is_continuous())
+    }
+
+    pub fn width(&self) -> usize {
+        let own = |column: &CodedColumn| column.code.width() + usize::from(column.has_missing);
+        self.columns.iter().map(own).sum::<usize>() + self.alarms
+    }
+
+    fn slots(&self) -> Vec<Slots> {
+        let (mut next, first_alarm) = (self.continuous(), self.width() - self.alarms);
+        let mut take = |count| {
+            next += count;
+            next - count..next
+        };
+        let slots = self.columns.iter().enumerate().map(|(index, column)| Slots {
+            values: if column.code.is_continuous() { index..index + 1 } else { take(column.code.width()) },
+            missing: column.has_missing.then(|| take(1).start),
+            alarm: index.checked_rem(self.alarms).map(|alarm| first_alarm + alarm),
+        });
+        slots.collect()
+    }
+
+    pub fn describe(&self) -> Vec<InputColumn> {
+        let mut columns: Vec<_> = self.columns.iter().zip(self.slots()).collect();
+        columns.sort_by_key(|(column, _)| column.position);
+        let described = columns.into_iter().map(|(column, slots)| InputColumn {
+            name: self.offered[column.position].clone(),
+            kind: column.code.kind(),
+            encoding: column.code.describe(),
+            inputs: slots.values.chain(slots.missing).collect(),
+        });
+        described.collect()
+    }
+
+    /// The table's column for each of ours: by name, or by position where one side has no names.
+    fn sources<'a>(&self, table: &'a Table) -> Result<Vec<Column<'a>>> {
+        let same_width = table.names().len() == self.offered.len();
+        let by_position = || self.columns.iter().map(|column| Column::new(table, column.position)).collect();
+        if table.names() == self.offered || (same_width && table.origin.unnamed) {
+            return Ok(by_position());
+        }
+        let (mut found, mut lacking) = (Vec::new(), Vec::new());
+        for column in &self.columns {
+            match table.find(&self.offered[column.position])? {
+                Some(source) => found.push(source),
+                None => lacking.push(column.position),
+            }
+        }
+        let we_are_unnamed =
+            || self.offered.iter().enumerate().all(|(at, name)| *name == Table::default_name(at));
+        if found.is_empty() && same_width && we_are_unnamed() {
+            return Ok(by_position());
+        }
+        lacking.sort_unstable();
+        let lacking: Vec<_> = lacking.iter().map(|&position| self.offered[position].as_str()).collect();
+        if lacking.is_empty() { Ok(found) } else { Err(table.lacks(&lacking)) }
+    }
+
+    pub fn encode(&self, table: &Table) -> Result<Features> {
+        let sources = self.sources(table)?;
+        let read = self.columns.iter().zip(sources).map(|(column, source)| column.code.read(source));
+        let values = read.collect::<Result<Vec<_>>>()?;
+        self.assemble(
+            table.rows(),
+            &values.iter().map(|values| ArrayView1::from(&**values)).collect::<Vec<_>>(),
+        )
+    }
+
+    /// Encodes straight from the matrix, which has a column for each offered one.
+    pub fn encode_matrix(&self, matrix: ArrayView2<f64>) -> Result<Features> {
+        let plain = self.columns.iter().all(|column| column.code.kind() == Kind::Number);
+        if !plain || matrix.fold(false, |infinite, value| infinite | value.is_infinite()) {
+            return self.encode(&Table::from_matrix(matrix));
+        }
+        let values: Vec<_> = self.columns.iter().map(|column| matrix.column(column.position)).collect();
+        self.assemble(matrix.nrows(), &values)
+    }
+
+    fn assemble(&self, rows: usize, values: &[ArrayView1<f64>]) -> Result<Features> {
+        /// Rows filled together, so that they stay in the cache while every column visits them.
+        const BLOCK: usize = 128;
+        let (width, slots) = (self.width(), self.slots());
+        let mut inputs = vec![0.0; rows * width];
+        for (start, block) in (0..).step_by(BLOCK).zip(inputs.chunks_mut(BLOCK * width)) {
+            for ((column, slots), values) in self.columns.iter().zip(&slots).zip(values) {
+                for (row, &value) in block.chunks_exact_mut(width).zip(values.slice(s![start..])) {
+                    let familiar = match value.is_nan() {
+                        true => slots.missing.inspect(|&missing| row[missing] = 1.0).is_some(),
+                        false => column.code.write(value, &mut row[slots.values.clone()]),
+                    };
+                    if !familiar {
+                        row[slots.alarm.ok_or_else(|| self.cannot_miss(column))?] = ALARM;
+                    }
+                }
+            }
+        }
+        Ok(Features::new(Shape::flat(width), inputs)?.with_continuous(self.continuous()))
+    }
+
+    fn cannot_miss(&self, column: &CodedColumn) -> Error {
+        let name = quote(&self.offered[column.position]);
+        Error::Data(format!("{name} has a missing value, which an imported network cannot take; fill it in"))
+    }
+}

@@ -1,0 +1,237 @@
+//! From tables and images to the numbers that methods learn from, the same way in training and after it.
+
+mod choose;
+mod code;
+mod columns;
+mod pixels;
+mod roles;
+mod scale;
+mod targets;
+
+use igmc_nn::Shape;
+use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
+
+use self::columns::ColumnsEncoder;
+pub use self::columns::InputColumn;
+use self::pixels::PixelsEncoder;
+pub use self::roles::{Roles, Task};
+pub use self::targets::MOST_CLASSES;
+use self::targets::TargetsEncoder;
+use crate::data::{Dataset, Features};
+use crate::table::{Data, Images, Pixels, counted};
+use crate::{Error, Result, Runner};
+
+/// A column that is not an input although no role said so.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// The column's name.
+    pub column: String,
+    /// Why, as words that follow "it is".
+    pub reason: String,
+}
+
+/// Labelled data, encoded.
+#[derive(Clone, Debug)]
+pub struct Encoded {
+    /// The rows whose targets are present and known.
+    pub dataset: Dataset,
+    /// For each row of `dataset`, its row in the data.
+    pub rows: Vec<usize>,
+    /// The rows of the data whose class training never saw.
+    pub unseen: Vec<usize>,
+    /// What was decided or left out.
+    pub notes: Vec<String>,
+}
+
+/// How a model's inputs and targets become numbers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Encoder {
+    inputs: Inputs,
+    targets: TargetsEncoder,
+    roles: Roles,
+    left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Inputs {
+    Columns(ColumnsEncoder),
+    Pixels(PixelsEncoder),
+}
+
+impl Encoder {
+    /// Chooses an encoding for `data` and applies it. Rows with no target or no weight are left out.
+    pub fn fit(mut data: Data, roles: &Roles, runner: &Runner) -> Result<(Self, Encoded)> {
+        let mut notes = Vec::new();
+        let (encoder, rows) = Self::choose(&mut data, roles, runner, &mut notes)?;
+        let dataset = encoder.training_set(&data)?;
+        Ok((encoder, Encoded { dataset, rows, unseen: Vec::new(), notes }))
+    }
+
+    /// The first half of [`fit`](Self::fit): chooses the encoding, and keeps in `data` only the rows to train on.
+    /// Returns which rows those were.
+    pub fn choose(
+        data: &mut Data,
+        roles: &Roles,
+        runner: &Runner,
+        notes: &mut Vec<String>,
+    ) -> Result<(Self, Vec<usize>)> {
+        if data.rows() == 0 {
+            let name = data.table.origin.file.as_deref().unwrap_or("the data");
+            return Err(Error::Data(format!("{name} has no rows to learn from")));
+        }
+        let roles = roles.resolve(data)?;
+        let weighted = roles.weighted_rows(data, notes)?;
+        let weighted = weighted.inspect(|rows| data.retain(rows));
+        let targets = TargetsEncoder::fit(data, &roles, notes)?;
+        let mut rows = targets.encode(data, notes)?.rows;
+        if rows.len() < data.rows() {
+            data.retain(&rows);
+        }
+        if let Some(weighted) = weighted {
+            rows.iter_mut().for_each(|row| *row = weighted[*row]);
+        }
+        let mut left_out = Vec::new();
+        let inputs = match &data.images {
+            Some(images) => Inputs::Pixels(PixelsEncoder::fit(images)),
+            None => Inputs::Columns(ColumnsEncoder::fit(data, &roles, runner, &mut left_out, notes)?),
+        };
+        Ok((Self { inputs, targets, roles, left_out }, rows))
+    }
+
+    /// An encoding that passes inputs on unchanged, for a network that was trained elsewhere.
+    /// `names` are the classes or the targets.
+    pub fn unscaled(shape: Shape, task: Task, names: Vec<String>) -> Self {
+        let inputs = match shape.is_image() {
+            true => Inputs::Pixels(PixelsEncoder::unscaled(shape)),
+            false => Inputs::Columns(ColumnsEncoder::unscaled(shape.size())),
+        };
+        let targets = TargetsEncoder::named(task, names);
+        Self { inputs, targets, roles: Roles::default(), left_out: Vec::new() }
+    }
+
+    /// Fails if the parts of an encoding that was read from a file do not fit together.
+    pub fn check(&self) -> Result<()> {
+        let inputs_agree = match &self.inputs {
+            Inputs::Columns(columns) => columns.is_consistent(),
+            Inputs::Pixels(pixels) => pixels.is_consistent(),
+        };
+        match inputs_agree && self.targets.is_consistent() {
+            true => Ok(()),
+            false => Err(Error::Data("the parts of the encoding do not fit together".into())),
+        }
+    }
+
+    /// The inputs of `data`. Columns are matched by name; images must have the shape of those in training.
+    pub fn features(&self, data: &Data) -> Result<Features> {
+        match (&self.inputs, &data.images) {
+            (Inputs::Columns(columns), None) => columns.encode(&data.table),
+            (Inputs::Pixels(pixels), Some(images)) => pixels.encode(images),
+            (Inputs::Columns(_), Some(_)) => {
+                Err(Error::Data("the model was fitted on a table, but these are images".into()))
+            }
+            (Inputs::Pixels(pixels), None) => Err(Error::Data(format!(
+                "the model was fitted on images ({}), but this is a table; an array of images needs 3 or 4 dimensions",
+                Images::describe(pixels.shape)
+            ))),
+        }
+    }
+
+    /// The inputs of a row × column matrix whose columns are those of [`offered`](Self::offered), in order, or
+    /// whose rows are flattened images.
+    pub fn matrix_features(&self, matrix: ArrayView2<f64>) -> Result<Features> {
+        let width = self.image_shape().map_or(self.offered().len(), Shape::size);
+        if matrix.ncols() != width {
+            let given = counted(matrix.ncols(), "column");
+            return Err(Error::Data(format!("the matrix has {given}, but the model was fitted on {width}")));
+        }
+        match &self.inputs {
+            Inputs::Columns(columns) => columns.encode_matrix(matrix),
+            Inputs::Pixels(pixels) => {
+                let values = matrix.iter().map(|&value| value as f32).collect();
+                pixels.encode(&Images::new(pixels.shape, Pixels::Floats(values))?)
+            }
+        }
+    }
+
+    /// The inputs and targets of `data`, as independent rows of equal weight.
+    pub fn labelled(&self, data: &Data) -> Result<Encoded> {
+        let mut notes = Vec::new();
+        let found = self.targets.encode(data, &mut notes)?;
+        let mut features = self.features(data)?;
+        if found.rows.len() < features.rows() {
+            features = features.select(&found.rows);
+        }
+        let dataset = Dataset::new(features, found.targets);
+        Ok(Encoded { dataset, rows: found.rows, unseen: found.unseen, notes })
+    }
+
+    /// `data` as training sees it, with its weights and its groups or times.
+    pub fn training_set(&self, data: &Data) -> Result<Dataset> {
+        if let Some(rows) = self.roles.weighted_rows(data, &mut Vec::new())? {
+            return self.training_set(&data.select(&rows));
+        }
+        let Encoded { dataset, rows, .. } = self.labelled(data)?;
+        let (weights, dependence) = (self.roles.weights(data, &rows)?, self.roles.dependence(data, &rows)?);
+        Ok(Dataset { weights, dependence, ..dataset })
+    }
+
+    /// Whether the targets are classes or numbers.
+    pub fn task(&self) -> Task {
+        if self.classes().is_some() { Task::Classification } else { Task::Regression }
+    }
+
+    /// The names of the target columns.
+    pub fn targets(&self) -> &[String] {
+        &self.targets.names
+    }
+
+    /// The names of the classes, in the order of their probabilities.
+    pub fn classes(&self) -> Option<&[String]> {
+        self.targets.classes()
+    }
+
+    /// The classes, or else the targets: a name for each output of a prediction.
+    pub fn output_names(&self) -> &[String] {
+        self.classes().unwrap_or(self.targets())
+    }
+
+    /// The place of a class among [`classes`](Self::classes), matched as labels were in training.
+    pub fn class_index(&self, label: &str) -> Result<usize> {
+        self.targets.class_index(label)
+    }
+
+    /// The roles that columns had in training, with names as the table spelled them.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// The shape of one encoded row.
+    pub fn shape(&self) -> Shape {
+        match &self.inputs {
+            Inputs::Columns(columns) => Shape::flat(columns.width()),
+            Inputs::Pixels(pixels) => pixels.shape,
+        }
+    }
+
+    /// The shape of one image, if the inputs are images.
+    pub fn image_shape(&self) -> Option<Shape> {
+        if let Inputs::Pixels(pixels) = &self.inputs { Some(pixels.shape) } else { None }
+    }
+
+    /// The columns that training had to choose inputs from, in order, with those that it left out.
+    pub fn offered(&self) -> &[String] {
+        if let Inputs::Columns(columns) = &self.inputs { &columns.offered } else { &[] }
+    }
+
+    /// The columns that are inputs, in the table's order, each with the encoded inputs that it feeds.
+    pub fn columns(&self) -> Vec<InputColumn> {
+        if let Inputs::Columns(columns) = &self.inputs { columns.describe() } else { Vec::new() }
+    }
+
+    /// The columns that training left out, and why.
+    pub fn left_out(&self) -> &[LeftOut] {
+        &self.left_out
+    }
+}

@@ -1,0 +1,236 @@
+//! One column of a table, read as numbers or dates.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::words::is_missing_number;
+use super::{Cells, DateOrder, Decimal, Spelling, Table, Text, Token};
+use super::{fold, format_date, is_missing, parse_date, parse_number, quote};
+use crate::{Error, Result};
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Numbers.
+    Number,
+    /// Dates or times.
+    Date,
+    /// Labels or free text.
+    Text,
+    /// Only missing values.
+    Empty,
+}
+
+/// One column of a [`Table`].
+#[derive(Clone, Copy, Debug)]
+pub struct Column<'a> {
+    pub(super) table: &'a Table,
+    position: usize,
+}
+
+impl<'a> Column<'a> {
+    pub(crate) fn new(table: &'a Table, position: usize) -> Self {
+        Self { table, position }
+    }
+
+    /// The name as the table spells it.
+    pub fn name(self) -> &'a str {
+        &self.table.names[self.position]
+    }
+
+    /// The place among the table's columns, from 0.
+    pub fn position(self) -> usize {
+        self.position
+    }
+
+    /// The cells as they were written.
+    pub fn cells(self) -> &'a Cells {
+        &self.table.cells[self.position]
+    }
+
+    /// One cell as text.
+    pub fn text(self, row: usize) -> Cow<'a, str> {
+        self.cells().get(row)
+    }
+
+    /// Where a cell is, for messages.
+    pub fn place(self, row: usize) -> String {
+        format!("{}, column {}", self.table.place(row), quote(self.name()))
+    }
+
+    /// Whether the column is the row index that pandas, R and their like save along with a table.
+    pub fn is_saved_index(self) -> bool {
+        let name = self.name();
+        let unnamed = name.is_empty() || name.strip_prefix("Unnamed: 0").is_some_and(|rest| rest.len() <= 2);
+        (unnamed && self.position < 3 && self.table.names.len() > 1)
+            || name.starts_with("__index_level_")
+            || ["rownames", "...1"].contains(&name)
+    }
+
+    /// What the column holds. A few words among numbers or dates are an error, not a column of labels.
+    pub fn kind(self) -> Result<Kind> {
+        let text = match self.cells() {
+            Cells::Numbers(values) | Cells::Dates(values) if values.iter().all(|value| value.is_nan()) => {
+                return Ok(Kind::Empty);
+            }
+            Cells::Numbers(_) => return Ok(Kind::Number),
+            Cells::Dates(_) => return Ok(Kind::Date),
+            Cells::Text(text) => text,
+        };
+        let tokens: Vec<_> = text.iter().map(Token::of).collect();
+        let count = |wanted| tokens.iter().filter(|&&token| token == wanted).count();
+        let (token, kind) = match (count(Token::Number), count(Token::Date)) {
+            (0, 0) => return Ok(if text.iter().all(is_missing) { Kind::Empty } else { Kind::Text }),
+            (numbers, dates) if numbers >= dates => (Token::Number, Kind::Number),
+            _ => (Token::Date, Kind::Date),
+        };
+        let is_stray = |row: &usize| tokens[*row] != token && tokens[*row] != Token::Missing;
+        let strays: Vec<_> = (0..tokens.len()).filter(is_stray).collect();
+        let Some(&first_stray) = strays.first() else { return Ok(kind) };
+
+        let values = count(token);
+        let many_values = more_distinct_than(12, (0..tokens.len()).filter(|&row| tokens[row] == token), text);
+        let are_mistakes = if many_values {
+            // A measurement with a few slips, or with one or two notations such as `<LOD` throughout.
+            9 * strays.len() <= values || !more_distinct_than(3, strays.iter().copied(), text)
+        } else {
+            // Levels such as 0, 1, 2 and `3+` are labels, unless the words are too rare to be levels.
+            strays.len() <= (values / 100).max(2) && 2 * strays.len() <= values
+        };
+        if !are_mistakes {
+            return Ok(Kind::Text);
+        }
+        let name = quote(self.name());
+        let advice = format!("correct or empty the cell, or name {name} in --categorical or --ignore");
+        Err(self.stray(first_stray, kind, &advice))
+    }
+
+    /// The numbers, with NaN for missing values. `true` is 1 and `false` is 0.
+    pub fn numbers(self) -> Result<Cow<'a, [f64]>> {
+        Ok(self.values(Kind::Number, Spelling::default())?.0)
+    }
+
+    /// The dates as days since 1970 began, with NaN for missing values.
+    pub fn dates(self) -> Result<Cow<'a, [f64]>> {
+        Ok(self.values(Kind::Date, Spelling::default())?.0)
+    }
+
+    /// The numbers or dates, and how they were spelled. `usual` settles what the table leaves open.
+    pub(crate) fn values(self, kind: Kind, usual: Spelling) -> Result<(Cow<'a, [f64]>, Spelling)> {
+        let mut spelling = Spelling { decimal: self.table.origin.decimal, dates: None };
+        let values: Cow<[f64]> = match (self.cells(), kind == Kind::Date) {
+            (Cells::Numbers(values), false) | (Cells::Dates(values), true) => values.into(),
+            (Cells::Numbers(values) | Cells::Dates(values), _) => {
+                match values.iter().position(|value| !value.is_nan()) {
+                    Some(row) => return Err(self.stray(row, kind, "correct the column")),
+                    None => values.into(),
+                }
+            }
+            (Cells::Text(text), false) => {
+                spelling.decimal = self.decimal(text, usual)?;
+                let decimal = spelling.decimal.unwrap_or(Decimal::Point);
+                self.parse(text, kind, |cell| parse_number(cell, decimal).or_else(|| truth(cell)))?.into()
+            }
+            (Cells::Text(text), true) => {
+                spelling.dates = self.date_order(text, usual)?;
+                self.parse(text, kind, |cell| parse_date(cell, spelling.dates.unwrap_or(DateOrder::Dmy)))?
+                    .into()
+            }
+        };
+        if let Some(row) = values.iter().position(|value| value.is_infinite()) {
+            let (place, cell) = (self.place(row), quote(&self.text(row)));
+            return Err(Error::Data(format!("{place}: {cell} is not finite; correct or empty the cell")));
+        }
+        Ok((values, spelling))
+    }
+
+    fn parse(self, text: &Text, kind: Kind, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
+        let value = |(row, cell)| {
+            let advice = match Token::of(cell) {
+                Token::Number if kind != Kind::Date => {
+                    "it has another decimal mark than the rest (--decimal)"
+                }
+                Token::Date if kind == Kind::Date => {
+                    "it has day and month in another order than the rest (--dates)"
+                }
+                _ => "correct or empty the cell",
+            };
+            Err(self.stray(row, kind, advice))
+        };
+        let known = |cell| parse(cell).or_else(|| is_missing_number(cell).then_some(f64::NAN));
+        text.iter()
+            .enumerate()
+            .map(|(row, cell)| known(cell).map_or_else(|| value((row, cell)), Ok))
+            .collect()
+    }
+
+    /// The decimal mark, or `None` if no cell depends on it.
+    fn decimal(self, text: &Text, usual: Spelling) -> Result<Option<Decimal>> {
+        let origin = &self.table.origin;
+        let known = origin.stated.decimal.or_else(|| Decimal::shown_by(text.iter()));
+        if let Some(decimal) = known.or(origin.decimal).or(usual.decimal) {
+            return Ok(Some(decimal));
+        }
+        let doubtful = |cell: &str| origin.doubtful_points || cell.contains(',');
+        let readings = |cell| parse_number(cell, Decimal::Point).zip(parse_number(cell, Decimal::Comma));
+        let Some((row, (point, comma))) =
+            first_ambiguous(text, |cell| readings(cell).filter(|_| doubtful(cell)))
+        else {
+            return Ok(None);
+        };
+        let (place, cell) = (self.place(row), quote(text.get(row)));
+        Err(Error::Data(format!(
+            "{place}: {cell} is ambiguous; pass --decimal point if it is {point}, or --decimal comma if it is {comma}"
+        )))
+    }
+
+    /// The order of day and month, or `None` if no cell depends on it.
+    fn date_order(self, text: &Text, usual: Spelling) -> Result<Option<DateOrder>> {
+        let shown = || {
+            let reads = |cell, order| i64::from(parse_date(cell, order).is_some());
+            let lead: i64 =
+                text.iter().map(|cell| reads(cell, DateOrder::Dmy) - reads(cell, DateOrder::Mdy)).sum();
+            (lead != 0).then_some(if lead > 0 { DateOrder::Dmy } else { DateOrder::Mdy })
+        };
+        if let Some(order) = self.table.origin.stated.dates.or_else(shown).or(usual.dates) {
+            return Ok(Some(order));
+        }
+        let readings = |cell| parse_date(cell, DateOrder::Dmy).zip(parse_date(cell, DateOrder::Mdy));
+        let Some((row, (dmy, mdy))) = first_ambiguous(text, readings) else { return Ok(None) };
+        let (place, cell, dmy, mdy) =
+            (self.place(row), quote(text.get(row)), format_date(dmy), format_date(mdy));
+        Err(Error::Data(format!(
+            "{place}: {cell} is ambiguous; pass --dates dmy if it is {dmy}, or --dates mdy if it is {mdy}"
+        )))
+    }
+
+    fn stray(self, row: usize, kind: Kind, advice: &str) -> Error {
+        let wanted = if kind == Kind::Date { "a date such as 2024-01-31" } else { "a number" };
+        Error::Data(format!("{}: {} is not {wanted}; {advice}", self.place(row), quote(&self.text(row))))
+    }
+}
+
+/// The first row whose two readings differ, and those readings.
+fn first_ambiguous<'a>(
+    text: &'a Text,
+    readings: impl Fn(&'a str) -> Option<(f64, f64)>,
+) -> Option<(usize, (f64, f64))> {
+    text.iter().enumerate().find_map(|(row, cell)| Some((row, readings(cell).filter(|(a, b)| a != b)?)))
+}
+
+fn more_distinct_than(limit: usize, mut rows: impl Iterator<Item = usize>, text: &Text) -> bool {
+    let mut seen = HashSet::new();
+    rows.any(|row| seen.insert(text.get(row)) && seen.len() > limit)
+}
+
+/// `true` and `false` as numbers.
+pub(super) fn truth(cell: &str) -> Option<f64> {
+    match &*fold(cell) {
+        "true" => Some(1.0),
+        "false" => Some(0.0),
+        _ => None,
+    }
+}
