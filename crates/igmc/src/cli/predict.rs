@@ -1,0 +1,52 @@
+//! `igmc predict`.
+
+use std::path::PathBuf;
+
+use super::Console;
+use crate::read::{Purpose, ReadOptions, Reader};
+use crate::write::{self, Format};
+use crate::{Model, PredictSettings, Result};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  igmc predict model.igmc new.csv
+  igmc predict model.igmc new.csv --keep id --per-class -o predictions.parquet
+  igmc predict model.igmc unlabelled.csv --top 20 --sort epistemic
+  zcat huge.csv.gz | igmc predict model.igmc - --level 0.9 > predictions.csv")]
+pub struct Arguments {
+    /// A model that `igmc fit` wrote
+    model: PathBuf,
+    /// A table with the model's columns in any order (- for standard input), or images
+    data: PathBuf,
+    /// Where to write: .csv, .tsv, .jsonl, .json or .parquet [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    settings: PredictSettings,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
+    let Arguments { model, data, output, settings, reading } = arguments;
+    let format = console.format(output.as_deref())?;
+    if let Some(output) = &output {
+        write::check_output(output, [&*model, &*data])?;
+    }
+    let model = Model::load(model)?;
+    let mut purpose = Purpose { shape: model.encoder().image_shape(), ..Purpose::default() };
+    // Text is copied as it was written; formats that have types get numbers as numbers.
+    if matches!(format, Format::Csv | Format::Tsv | Format::Aligned) {
+        let names = settings.keep.iter().flat_map(|names| names.split(',').chain([names.as_str()]));
+        purpose.verbatim = names.map(String::from).collect();
+    }
+    // A bar would be drawn through a table on the same terminal.
+    let runner = if format == Format::Aligned { &console.runner().silent() } else { console.runner() };
+    let reader = Reader::open(&data, &reading, &purpose, runner)?;
+    console.write_table_with(output.as_deref(), |writer| {
+        model.predict_stream(reader, &settings, runner, &|note| console.note(note), &mut |rows| {
+            writer.write(rows)
+        })
+    })
+}

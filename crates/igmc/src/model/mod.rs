@@ -1,0 +1,254 @@
+//! A fitted model: tables or images in, predictions out.
+
+mod file;
+mod stream;
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use clap::ValueEnum;
+use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+pub use self::file::FORMAT;
+pub(crate) use self::file::MAGIC;
+pub use self::stream::PredictSettings;
+use crate::data::{Dataset, Dependence, Features, Targets};
+use crate::encode::{Encoded, Encoder, Roles};
+use crate::prediction::Prediction;
+use crate::read::{self, Purpose, ReadOptions};
+use crate::settings::FitSettings;
+use crate::table::{Data, Images, counted};
+use crate::{Error, Predictor, Result, Runner, memory};
+
+/// A fitted method with the encoding of its inputs and targets. It holds no training rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    /// The version of igmc that fitted it.
+    version: String,
+    settings: FitSettings,
+    encoder: Encoder,
+    predictor: Predictor,
+    /// Absent for a network that was trained elsewhere.
+    training: Option<Fingerprint>,
+    #[serde(skip)]
+    notes: Vec<String>,
+}
+
+/// What identifies the training data. It is taken after encoding, so the same table has the same fingerprint
+/// in any format or spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Fingerprint {
+    rows: usize,
+    hash: u64,
+}
+
+impl Model {
+    /// Fits a model to `data`.
+    pub fn fit(data: Data, roles: &Roles, settings: &FitSettings, runner: &Runner) -> Result<Self> {
+        Self::fit_noting(data, roles, settings, runner, &|_| {})
+    }
+
+    /// [`fit`](Self::fit), passing each of the [`notes`](Self::notes) to `note` before training starts.
+    pub fn fit_noting(
+        mut data: Data,
+        roles: &Roles,
+        settings: &FitSettings,
+        runner: &Runner,
+        note: &dyn Fn(&str),
+    ) -> Result<Self> {
+        let mut notes = Vec::new();
+        let (encoder, _) = Encoder::choose(&mut data, roles, runner, &mut notes)?;
+        notes.iter().for_each(|text| note(text));
+        ensure_room(&encoder, data.rows())?;
+        let dataset = encoder.training_set(&data)?;
+        drop(data);
+        let training = Some(Fingerprint::of(&dataset));
+        let predictor = Predictor::fit(dataset, settings, runner)?;
+        Ok(Self { training, notes, ..Self::around(predictor, encoder, settings.clone()) })
+    }
+
+    /// A model of a predictor that already exists, such as one with [`Encoder::unscaled`] inputs.
+    pub fn around(predictor: Predictor, encoder: Encoder, settings: FitSettings) -> Self {
+        let version = env!("CARGO_PKG_VERSION").into();
+        Self { version, settings, encoder, predictor, training: None, notes: Vec::new() }
+    }
+
+    /// Reads data to ask this model about, with images at its size.
+    pub fn read(
+        &self,
+        path: &Path,
+        labels: Option<&Path>,
+        options: &ReadOptions,
+        runner: &Runner,
+    ) -> Result<Data> {
+        let purpose = Purpose { shape: self.encoder.image_shape(), ..Purpose::default() };
+        read::data_for(&purpose, path, labels, options, runner)
+    }
+
+    /// The distribution of each row's target.
+    pub fn predict(&self, data: &Data, runner: &Runner) -> Result<Prediction> {
+        self.predictor.predict(&self.features(data)?, runner)
+    }
+
+    /// The same for a row × column matrix with the columns that training had, in their order.
+    pub fn predict_matrix(&self, matrix: ArrayView2<f64>, runner: &Runner) -> Result<Prediction> {
+        ensure_room(&self.encoder, matrix.nrows())?;
+        self.predictor.predict(&self.encoder.matrix_features(matrix)?, runner)
+    }
+
+    /// The encoded inputs of `data`.
+    pub fn features(&self, data: &Data) -> Result<Features> {
+        self.encoder.features(&*self.prepared(data)?)
+    }
+
+    /// The encoded inputs and targets of `data`, to score predictions against.
+    pub fn labelled(&self, data: &Data) -> Result<Encoded> {
+        self.encoder.labelled(&*self.prepared(data)?)
+    }
+
+    /// `data` as training saw it. Fails unless it is the data that this model was fitted on.
+    pub fn training_set(&self, data: &Data) -> Result<Dataset> {
+        let Some(training) = self.training else {
+            return Err(Error::Data(
+                "the model's network was trained elsewhere, so its data is unknown".into(),
+            ));
+        };
+        let dataset = self.encoder.training_set(&*self.prepared(data)?)?;
+        let difference = match Fingerprint::of(&dataset) {
+            given if given == training => return Ok(dataset),
+            given if given.rows == training.rows => "its values or their order differ".into(),
+            given => {
+                format!("it has {}, and training had {}", counted(given.rows, "usable row"), training.rows)
+            }
+        };
+        let name = data.table.origin.file.as_deref().unwrap_or("this");
+        Err(Error::Data(format!("{name} is not the data that the model was fitted on: {difference}")))
+    }
+
+    /// Images at this model's size and in its colour mode.
+    pub fn conform(&self, images: &Images) -> Result<Images> {
+        read::conform(images, self.encoder.image_shape().unwrap_or(images.shape()))
+    }
+
+    fn prepared<'a>(&self, data: &'a Data) -> Result<Cow<'a, Data>> {
+        ensure_room(&self.encoder, data.rows())?;
+        match (&data.images, self.encoder.image_shape()) {
+            (Some(images), Some(shape)) if images.shape() != shape => {
+                let images = Some(self.conform(images)?);
+                Ok(Cow::Owned(Data { table: data.table.clone(), images, labels: data.labels.clone() }))
+            }
+            _ => Ok(Cow::Borrowed(data)),
+        }
+    }
+
+    /// How inputs and targets become numbers.
+    pub fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    /// The fitted method, which works on encoded rows.
+    pub fn predictor(&self) -> &Predictor {
+        &self.predictor
+    }
+
+    /// The settings that the fit was given.
+    pub fn settings(&self) -> &FitSettings {
+        &self.settings
+    }
+
+    /// What the fit decided about the data or left out of it. A model that was loaded has none.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The number of rows that the model was fitted on.
+    pub fn rows(&self) -> Option<usize> {
+        self.training.map(|training| training.rows)
+    }
+
+    /// A hash of the encoded training data, or nothing for a network that was trained elsewhere.
+    pub fn data_hash(&self) -> String {
+        self.training.map_or_else(String::new, |training| format!("{:016x}", training.hash))
+    }
+
+    /// What the model is, as names and values to show.
+    pub fn facts(&self) -> Vec<(String, String)> {
+        let (encoder, roles) = (&self.encoder, self.encoder.roles());
+        let columns = encoder.columns().into_iter().map(|column| match &*column.encoding {
+            "number" => column.name,
+            encoding => format!("{} ({encoding})", column.name),
+        });
+        let inputs = match encoder.image_shape() {
+            Some(shape) => format!("images, {}", Images::describe(shape)),
+            None => some_of(columns),
+        };
+        let left_out = encoder.left_out().iter().map(|out| format!("{} ({})", out.column, out.reason));
+        let ignored = roles.ignore.iter().map(|name| format!("{name} (ignored)"));
+        let ours = [
+            ("task", name_of(&encoder.task())),
+            ("target", some_of(encoder.targets().iter().cloned())),
+            ("classes", some_of(encoder.classes().unwrap_or_default().iter().cloned())),
+            ("inputs", inputs),
+            ("left out", some_of(left_out.chain(ignored))),
+            ("group", roles.group.clone().unwrap_or_default()),
+            ("time", roles.time.clone().unwrap_or_default()),
+            ("weight", roles.weight.clone().unwrap_or_default()),
+            ("rows", self.rows().map_or_else(String::new, |rows| rows.to_string())),
+            ("data hash", self.data_hash()),
+            ("method", name_of(&self.settings.method)),
+            ("preset", self.settings.preset.as_ref().map_or_else(String::new, name_of)),
+            ("seed", self.settings.seed.to_string()),
+        ];
+        let mut facts: Vec<_> = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        facts.retain(|(_, value)| !value.is_empty());
+        for fact in self.predictor.facts() {
+            if facts.iter().all(|(name, _)| *name != fact.0) {
+                facts.push(fact);
+            }
+        }
+        facts.push(("fitted by".into(), format!("igmc {}", self.version)));
+        facts
+    }
+}
+
+fn ensure_room(encoder: &Encoder, rows: usize) -> Result<()> {
+    memory::ensure(rows.saturating_mul(encoder.shape().size()).saturating_mul(4), "the encoded rows")
+}
+
+fn name_of(value: &impl ValueEnum) -> String {
+    value.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
+}
+
+/// A list, cut short if it is too long to read.
+fn some_of(mut items: impl Iterator<Item = String>) -> String {
+    let shown = items.by_ref().take(30).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+impl Fingerprint {
+    fn of(dataset: &Dataset) -> Self {
+        fn add<T: Copy, const N: usize>(hash: &mut Xxh3, values: &[T], bytes: fn(T) -> [u8; N]) {
+            for part in values.chunks(4096) {
+                hash.update(part.iter().map(|&value| bytes(value)).collect::<Vec<_>>().as_flattened());
+            }
+        }
+        let mut hash = Xxh3::new();
+        add(&mut hash, dataset.features.values(), f32::to_le_bytes);
+        match &dataset.targets {
+            Targets::Classes { labels, .. } => add(&mut hash, labels, u32::to_le_bytes),
+            Targets::Values { values, .. } => add(&mut hash, values, f64::to_le_bytes),
+        }
+        add(&mut hash, dataset.weights.as_deref().unwrap_or_default(), f32::to_le_bytes);
+        match &dataset.dependence {
+            Dependence::None => {}
+            Dependence::Groups(groups) => add(&mut hash, groups, u32::to_le_bytes),
+            Dependence::Time(times) => add(&mut hash, times, f64::to_le_bytes),
+        }
+        Self { rows: dataset.rows(), hash: hash.digest() }
+    }
+}

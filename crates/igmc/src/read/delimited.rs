@@ -1,0 +1,235 @@
+//! CSV and its relatives, cut into blocks of whole rows that are parsed in parallel.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::block::{Fault, Parser};
+use super::fields::{line_ends, whole_rows};
+use super::header::Layout;
+use super::limits::LONGEST_ROW;
+use super::source::{Progress, Source, unreadable};
+use super::{Batches, Purpose, ReadOptions, dialect};
+use crate::table::{Decimal, Origin, Table, counted, fold, quote};
+use crate::{Error, Result, Runner};
+
+/// The bytes in a batch. It does not depend on the number of threads, and so neither do the batches.
+const BLOCK: usize = 1 << 20;
+
+pub(super) struct Delimited {
+    name: String,
+    text: Box<dyn Read + Send>,
+    progress: Progress,
+    /// Text that has been read and not yet parsed, from the start of a row.
+    unparsed: Vec<u8>,
+    /// Whether `unparsed` is all that is left.
+    at_end: bool,
+    /// The line on which `unparsed` starts.
+    line: usize,
+    parser: Parser,
+    names: Vec<String>,
+    origin: Origin,
+    parsed: VecDeque<Table>,
+    /// The bytes read, and the batches parsed and handed out, from which progress is reckoned.
+    counts: (usize, usize, usize),
+    /// The line of the first skipped row that might have been data, and how many there have been.
+    skipped: Option<(usize, usize)>,
+}
+
+impl Delimited {
+    pub fn open(source: Source, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
+        let (name, progress) = (source.name.clone(), source.progress.clone());
+        let mut reader = Self {
+            origin: options.origin(&name),
+            text: decoded(source, options)?,
+            name,
+            progress,
+            unparsed: Vec::new(),
+            at_end: false,
+            line: 1,
+            parser: Parser::default(),
+            names: Vec::new(),
+            parsed: VecDeque::new(),
+            counts: (0, 0, 0),
+            skipped: None,
+        };
+        // Enough for a header and a few rows, however wide they are.
+        while !reader.at_end && line_ends(&reader.unparsed) < 8 && reader.unparsed.len() < LONGEST_ROW {
+            reader.fill()?;
+        }
+        reader.start(options, purpose)?;
+        Ok(reader)
+    }
+
+    /// Works out the dialect and the layout, and passes everything above the data.
+    fn start(&mut self, options: &ReadOptions, purpose: &Purpose) -> Result<()> {
+        let end = if self.at_end { self.unparsed.len() } else { whole_rows(&self.unparsed, dialect::NONE) };
+        let head = self.unparsed[..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        if head.len() < end || head.chars().take(64).filter(|&c| c == '\0').count() > 2 {
+            return Err(self.error(Fault::not_text(line_ends(head.as_bytes()))));
+        }
+        if end == 0 && !self.at_end {
+            return Err(self.too_long());
+        }
+        let declared = dialect::declared(head);
+        let separator = match options.separator.map(u8::try_from) {
+            Some(Ok(separator)) if separator.is_ascii() && !b"\"\r\n".contains(&separator) => separator,
+            Some(_) => {
+                return Err(Error::Setting(
+                    "the separator must be ASCII, and not a quote or a line end".into(),
+                ));
+            }
+            None => declared
+                .filter(|byte| byte.is_ascii() && *byte != b'"')
+                .unwrap_or_else(|| dialect::separator(head)),
+        };
+        let (starts, rows): (Vec<_>, Vec<_>) =
+            dialect::first_rows(head, separator).into_iter().skip(declared.iter().len()).unzip();
+        if rows.is_empty() && head.contains('"') {
+            return Err(self.error(Fault::unclosed(0)));
+        }
+        let layout = Layout::of(&self.name, &rows, options.header)?;
+
+        let numeric_cells = rows[layout.first..].iter().flat_map(|row| row.cells.iter().zip(&layout.numeric));
+        let shown =
+            Decimal::shown_by(numeric_cells.filter(|(_, numeric)| **numeric).map(|(cell, _)| cell.as_str()));
+        // Where commas separate the fields, they are not the decimal mark unless the cells prove it.
+        let decimal = options.decimal.or(shown).or((separator == b',').then_some(Decimal::Point));
+        let verbatim: Vec<_> = purpose.verbatim.iter().map(|name| fold(name)).collect();
+        let is_text = layout.names.iter().map(|name| verbatim.contains(&fold(name))).collect();
+        self.parser = Parser { separator, decimal, is_text };
+        (self.origin.decimal, self.origin.doubtful_points) = (decimal, separator == b';');
+        (self.origin.unnamed, self.origin.notes, self.names) = (layout.unnamed, layout.notes, layout.names);
+
+        // The data starts after the last row above it, so that any blank rows between are counted.
+        let start = layout.first.checked_sub(1).map_or(starts[0], |above| {
+            let mut cursor = super::fields::Cursor::new(&head.as_bytes()[starts[above]..], separator);
+            starts[above] + cursor.row(0).map_or(0, |_| cursor.at)
+        });
+        self.line += line_ends(&self.unparsed[..start]);
+        self.unparsed.drain(..start);
+        Ok(())
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        self.unparsed.reserve(BLOCK);
+        let count = self.text.by_ref().take(BLOCK as u64).read_to_end(&mut self.unparsed);
+        let count = count.map_err(|cause| unreadable(&self.name, cause))?;
+        (self.at_end, self.counts.0) = (count < BLOCK, self.counts.0 + count);
+        Ok(())
+    }
+
+    /// The next whole rows, or `None` if one row is past the limit.
+    fn block(&mut self) -> Result<Option<Vec<u8>>> {
+        loop {
+            if !self.at_end && self.unparsed.len() < BLOCK / 2 {
+                self.fill()?;
+            }
+            let end = if self.at_end {
+                self.unparsed.len()
+            } else {
+                whole_rows(&self.unparsed, self.parser.separator)
+            };
+            if end > 0 || self.at_end {
+                let rest = self.unparsed.split_off(end);
+                return Ok(Some(std::mem::replace(&mut self.unparsed, rest)));
+            }
+            if self.unparsed.len() > LONGEST_ROW {
+                return Ok(None);
+            }
+            self.fill()?;
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.at_end && self.unparsed.is_empty()
+    }
+
+    /// Parses a few blocks for each thread.
+    fn parse_more(&mut self, runner: &Runner) -> Result<()> {
+        let mut blocks = vec![self.block()?.ok_or_else(|| self.too_long())?];
+        while blocks.len() < (2 * runner.threads()).min(16) && !self.is_finished() {
+            let Some(block) = self.block()? else { break };
+            blocks.push(block);
+        }
+        for block in runner.map(blocks.len(), |index| Ok(self.parser.parse(&blocks[index])))? {
+            let block = block.map_err(|fault| self.error(fault))?;
+            let mut origin = Origin { notes: std::mem::take(&mut self.origin.notes), ..self.origin.clone() };
+            origin.lines = block.origin.lines.iter().map(|&(row, line)| (row, self.line + line)).collect();
+            if let Some((line, count)) = block.skipped {
+                self.skipped.get_or_insert((self.line + line, 0)).1 += count;
+            }
+            self.line += block.lines;
+            self.counts.1 += 1;
+            self.parsed.push_back(
+                Table::new(self.names.iter().cloned().zip(block.columns).collect())?.with_origin(origin),
+            );
+        }
+        if let (true, Some((line, count)), Some(last)) =
+            (self.is_finished(), self.skipped, self.parsed.back_mut())
+        {
+            let rows = counted(count, "row");
+            last.origin
+                .notes
+                .push(format!("{}: skipped {rows} with no data, starting at line {line}", self.name));
+        }
+        Ok(())
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        Error::Data(format!("{}, line {}: {}", self.name, self.line + fault.line, fault.message))
+    }
+
+    fn too_long(&self) -> Error {
+        let (name, line, limit) = (&self.name, self.line, LONGEST_ROW >> 20);
+        Error::Limit(format!(
+            "{name}, line {line}: the row is past the limit of {limit} MiB; is a quote left open?"
+        ))
+    }
+}
+
+impl Batches for Delimited {
+    fn next(&mut self, runner: &Runner) -> Result<Option<Table>> {
+        if self.parsed.is_empty() && (!self.is_finished() || self.counts.1 == 0) {
+            self.parse_more(runner)?;
+        }
+        self.counts.2 += 1;
+        Ok(self.parsed.pop_front())
+    }
+
+    fn fraction(&self) -> Option<f64> {
+        let (_, parsed, handed_out) = self.counts;
+        Some(self.progress.fraction()? * handed_out.min(parsed) as f64 / parsed.max(1) as f64)
+    }
+}
+
+/// The source as UTF-8.
+fn decoded(source: Source, options: &ReadOptions) -> Result<Box<dyn Read + Send>> {
+    let encoding = match &options.encoding {
+        Some(label) => Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Error::Setting(format!(
+                "{} is not an encoding; try utf-8, utf-16le or windows-1252",
+                quote(label)
+            ))
+        })?,
+        None => {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            // ASCII says nothing, and the detector is slow, so it reads a little from the first line that is not.
+            let (head, first) = (source.head(), Encoding::ascii_valid_up_to(source.head()));
+            let sample = &head[first.saturating_sub(64)..head.len().min(first + (64 << 10))];
+            detector.feed(sample, source.head_is_all() && first + (64 << 10) >= head.len());
+            detector.guess(None, Utf8Detection::Allow)
+        }
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    // UTF-8 passes through untouched, and each block is checked as it is parsed.
+    decoder
+        .encoding((encoding != UTF_8).then_some(encoding))
+        .utf8_passthru(true)
+        .bom_override(true)
+        .strip_bom(true);
+    Ok(Box::new(decoder.build(source)))
+}

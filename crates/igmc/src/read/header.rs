@@ -1,0 +1,217 @@
+//! Where a table starts and ends among the rows of a text file or a sheet, and what its columns are called.
+
+use std::collections::HashSet;
+
+use super::limits;
+use crate::table::{Decimal, Table, Token, fold, parse_number, quote};
+use crate::{Error, Result};
+
+/// How many rows the layout is judged by.
+pub(super) const HEAD_ROWS: usize = 200;
+
+/// A row that is not blank.
+pub(super) struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &String> {
+        self.cells.iter().filter(|cell| !cell.is_empty())
+    }
+
+    /// The number of cells up to the last that is filled.
+    fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn is_comment(&self) -> bool {
+        self.cell(0).starts_with("# ") || self.cell(0).starts_with("```")
+    }
+}
+
+pub(super) struct Layout {
+    pub names: Vec<String>,
+    pub unnamed: bool,
+    /// The index of the first row of data.
+    pub first: usize,
+    /// For each column, whether it seems to hold numbers or dates.
+    pub numeric: Vec<bool>,
+    pub notes: Vec<String>,
+}
+
+impl Layout {
+    /// Judges the first rows of the file `name`. `stated` is the line of the header, or 0 for none.
+    pub fn of(name: &str, rows: &[Row], stated: Option<usize>) -> Result<Self> {
+        if rows.is_empty() {
+            return Err(Error::Data(format!("{name} is empty")));
+        }
+        limits::check_columns(name, rows.iter().map(Row::extent).max().unwrap_or(0))?;
+        let body = Body::of(rows);
+        let (header, mut first) = match stated {
+            None => body.find_header(rows),
+            Some(0) => (None, 0),
+            Some(line) => match rows.iter().position(|row| row.line == line) {
+                Some(header) => (Some(header), header + 1),
+                None => {
+                    return Err(Error::Setting(format!(
+                        "--header {line} must be one of the first {HEAD_ROWS} lines of {name} that are not blank"
+                    )));
+                }
+            },
+        };
+        let mut notes = Vec::new();
+        if let Some(header @ 1..) = header.filter(|_| stated.is_none()) {
+            let line = rows[header].line;
+            notes.push(format!("{name}: took line {line} for the column names and skipped what is above it"));
+        } else if header.is_none() && stated.is_none() {
+            let line = rows[first].line;
+            notes.push(format!(
+                "{name} has no header (--header {line} says it has), so its columns are x0, x1, …"
+            ));
+        }
+        if header.is_some() && first + 1 < rows.len() && body.is_units(&rows[first]) {
+            notes
+                .push(format!("{name}: skipped line {}, which holds units and no numbers", rows[first].line));
+            first += 1;
+        }
+
+        let data = &rows[first..];
+        let names = match header {
+            Some(header) => names(&rows[header], data),
+            None => (0..data.iter().map(Row::extent).max().unwrap_or(0)).map(Table::default_name).collect(),
+        };
+        let numeric = (0..names.len()).map(|column| body.numeric.contains(&column)).collect();
+        Ok(Self { names, unnamed: header.is_none(), first, numeric, notes })
+    }
+}
+
+/// What the rows of data are like, judged by the later half of the first rows.
+struct Body {
+    /// The usual number of filled cells.
+    filled: usize,
+    /// The columns that hold numbers or dates.
+    numeric: std::collections::BTreeSet<usize>,
+}
+
+impl Body {
+    fn of(rows: &[Row]) -> Self {
+        // A last line that is much shorter than the one before it is a footnote.
+        let end = match rows {
+            [.., before, last] if last.is_comment() || (last.extent() == 1 && before.extent() > 2) => {
+                rows.len() - 1
+            }
+            _ => rows.len(),
+        };
+        let later = &rows[end / 2..end];
+        let mut filled: Vec<_> = later.iter().map(|row| row.filled().count()).collect();
+        filled.sort_unstable();
+        let is_numeric = |&column: &usize| {
+            let vote = |row: &Row| match Token::of(row.cell(column)) {
+                Token::Number | Token::Date => 2,
+                Token::Word => -1,
+                Token::Missing => 0,
+            };
+            later.iter().map(vote).sum::<i32>() > 0
+        };
+        let width = later.iter().map(Row::extent).max().unwrap_or(0);
+        Self { filled: filled[filled.len() / 2], numeric: (0..width).filter(is_numeric).collect() }
+    }
+
+    /// How many of a row's numeric columns hold values, and how many hold words.
+    fn values_and_words(&self, row: &Row) -> (usize, usize) {
+        let tokens: Vec<_> = self.numeric.iter().map(|&column| Token::of(row.cell(column))).collect();
+        let count = |wanted| tokens.iter().filter(|&&token| token == wanted).count();
+        (count(Token::Number) + count(Token::Date), count(Token::Word))
+    }
+
+    fn is_wide(&self, row: &Row) -> bool {
+        2 * row.filled().count() > self.filled
+    }
+
+    fn is_units(&self, row: &Row) -> bool {
+        matches!(self.values_and_words(row), (0, 2..))
+    }
+
+    /// The index of the header, if there is one, and that of the row after it.
+    fn find_header(&self, rows: &[Row]) -> (Option<usize>, usize) {
+        let is_data = |row: &Row| self.is_wide(row) && matches!(self.values_and_words(row), (1.., 0));
+        let data = rows.iter().position(is_data);
+        let mut best: Option<(usize, usize)> = None;
+        for (index, row) in rows[..data.unwrap_or(rows.len())].iter().enumerate() {
+            if row.is_comment() || !self.is_wide(row) || (data.is_some() && self.values_and_words(row).1 == 0)
+            {
+                continue;
+            }
+            // Titles, groups and units have fewer distinct cells than names do. Of two that tie, a blank line
+            // marks the upper one as a title; otherwise the lower one is units, or data with a slip in it.
+            let distinct = row.filled().collect::<HashSet<_>>().len();
+            let follows_blank = index > 0 && row.line > rows[index - 1].line + 1;
+            let (is_settled, most) = best.map_or((false, 0), |(at, most)| {
+                (rows[at].filled().count() >= self.filled && rows[at].filled().count() == most, most)
+            });
+            if (distinct > most && !is_settled) || (distinct >= most && follows_blank && data.is_some()) {
+                best = Some((index, distinct));
+            }
+        }
+        match (best, data) {
+            (Some((header, _)), _) => (Some(header), header + 1),
+            (None, Some(data)) if self.numbers_are_names(&rows[data], &rows[data + 1..]) => {
+                (Some(data), data + 1)
+            }
+            (None, Some(_)) => (None, rows.iter().position(|row| !row.is_comment()).unwrap_or(0)),
+            (None, None) => (Some(0), 1),
+        }
+    }
+
+    /// Whether a first row of numbers is a header: pandas's 0, 1, 2, or rising years or wavelengths beside a word
+    /// that its column never repeats.
+    fn numbers_are_names(&self, row: &Row, below: &[Row]) -> bool {
+        let numbers: Vec<_> =
+            row.cells.iter().filter_map(|cell| parse_number(cell, Decimal::Point)).collect();
+        let is_name = |column: usize| {
+            Token::of(row.cell(column)) == Token::Word
+                && below.iter().all(|row2| row2.cell(column) != row.cell(column))
+        };
+        let names = (0..row.cells.len()).filter(|&column| is_name(column)).count();
+        let counts = row.filled().take(numbers.len()).enumerate().all(|(at, cell)| *cell == at.to_string());
+        (counts && numbers.len() > 1 && !below.is_empty())
+            || (names > 0 && numbers.len() > 1 && numbers.is_sorted_by(|a, b| a < b) && below.len() > 1)
+    }
+}
+
+fn names(header: &Row, data: &[Row]) -> Vec<String> {
+    let mut names = header.cells.clone();
+    // R leaves out the name of the index, so that every row is one field longer than the header.
+    let mut seen = HashSet::new();
+    let is_indexed = |row: &Row| row.cells.len() == names.len() + 1 && seen.insert(row.cell(0).to_owned());
+    if data.iter().all(is_indexed) && data.iter().any(|row| row.extent() > names.len()) {
+        names.insert(0, String::new());
+    }
+    for (position, name) in names.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
+        *name = format!("Unnamed: {position}");
+    }
+    // Separators at the end of every line make no column.
+    while names.len() > header.extent().max(1) && data.iter().all(|row| row.extent() < names.len()) {
+        names.pop();
+    }
+    names
+}
+
+/// Removes a last row that sums up the others.
+pub(super) fn drop_totals(table: &mut Table) {
+    const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+    let Some(last @ 3..) = table.rows().checked_sub(1) else { return };
+    let Some(column) = table.columns().find(|column| !column.text(last).is_empty()) else { return };
+    let word = column.text(last).into_owned();
+    let is_summary = |cell: &str| WORDS.contains(&fold(cell).trim_end_matches(':'));
+    if table.names().len() > 1 && is_summary(&word) && !(0..last).any(|row| is_summary(&column.text(row))) {
+        let note = format!("{}: left out the last row, which is headed {}", table.place(last), quote(&word));
+        table.retain(&(0..last).collect::<Vec<_>>());
+        table.origin.notes.push(note);
+    }
+}

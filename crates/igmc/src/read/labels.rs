@@ -1,0 +1,70 @@
+//! Labels that come in a file of their own.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::ReadOptions;
+use crate::table::{Column, Data, Table, quote};
+use crate::{Error, Result, Runner};
+
+/// Gives `data` the labels in `path`: matched by file name for image files, and otherwise in order.
+pub(super) fn attach(data: Data, path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Data> {
+    let options =
+        ReadOptions { encoding: options.encoding.clone(), decimal: options.decimal, ..Default::default() };
+    let mut labels = super::table(path, &options, runner)?;
+    // A bare list of words loses its first to the header, and a list under the name `0` gains one.
+    let header = match (labels.origin.unnamed, labels.rows() as i64 - data.rows() as i64) {
+        (false, -1) if path.is_file() && first_name_recurs(&labels) => Some(0),
+        (true, 1) if path.is_file() && labels.columns().all(|column| column.text(0) == "0") => Some(1),
+        _ => None,
+    };
+    if header.is_some() {
+        labels = super::table(path, &ReadOptions { header, ..options }, runner)?;
+    }
+    if data.images.is_some()
+        && let Some(files) = data.table.find(super::pictures::FILE)?
+    {
+        labels = by_file_name(labels, files)?;
+    }
+    if labels.origin.unnamed {
+        let (origin, single) =
+            (crate::table::Origin { notes: Vec::new(), ..labels.origin.clone() }, labels.names().len() == 1);
+        let name = |position| if single { super::pictures::LABEL.into() } else { format!("y{position}") };
+        let columns = labels.into_columns().into_iter().enumerate().map(|(at, (_, cells))| (name(at), cells));
+        labels = Table::new(columns.collect())?.with_origin(origin);
+    }
+    data.with_labels(labels)
+}
+
+fn first_name_recurs(labels: &Table) -> bool {
+    labels.columns().any(|column| (0..labels.rows()).any(|row| column.text(row) == column.name()))
+}
+
+/// The row of `labels` for each of the files, without the column that names them.
+fn by_file_name(labels: Table, files: Column) -> Result<Table> {
+    let rows = 0..files.cells().len();
+    let find = |column: Column| -> Vec<Option<usize>> {
+        let known: HashMap<_, _> =
+            (0..labels.rows()).map(|row| (column.text(row).replace('\\', "/"), row)).collect();
+        let row_of = |file: &str| {
+            let (name, stem) =
+                (Path::new(file).file_name()?.to_str()?, Path::new(file).file_stem()?.to_str()?);
+            [file, name, stem].iter().find_map(|spelling| known.get(*spelling).copied())
+        };
+        rows.clone().map(|row| row_of(&files.text(row))).collect()
+    };
+    let matches = labels.columns().map(|column| (column.position(), find(column)));
+    let best = matches.min_by_key(|(_, found)| found.iter().filter(|row| row.is_none()).count());
+    let (position, found) = best.unwrap_or_default();
+    if let Some(lost) = found.iter().position(Option::is_none) {
+        let (table, file) = (labels.origin.file.as_deref().unwrap_or("the labels"), quote(&files.text(lost)));
+        return Err(Error::Data(format!(
+            "{table} does not list {file}; it needs a column with each image's file name"
+        )));
+    }
+    let mut labels = labels.select(&found.into_iter().flatten().collect::<Vec<_>>());
+    let origin = std::mem::take(&mut labels.origin);
+    let mut columns = labels.into_columns();
+    columns.remove(position);
+    Ok(Table::new(columns)?.with_origin(origin))
+}
