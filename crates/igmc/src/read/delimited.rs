@@ -12,6 +12,7 @@ use super::fields::{line_ends, whole_rows};
 use super::header::Layout;
 use super::limits::LONGEST_ROW;
 use super::source::{Progress, Source, unreadable};
+use super::workbook::Sheet;
 use super::{Batches, Purpose, ReadOptions, dialect};
 use crate::table::{Decimal, Origin, Table, counted, fold, quote};
 use crate::{Error, Result, Runner};
@@ -33,8 +34,8 @@ pub(super) struct Delimited {
     names: Vec<String>,
     origin: Origin,
     parsed: VecDeque<Table>,
-    /// The bytes read, and the batches parsed and handed out, from which progress is reckoned.
-    counts: (usize, usize, usize),
+    /// How many batches have been parsed, including those that are still in `parsed`.
+batches: usize,
     /// The line of the first skipped row that might have been data, and how many there have been.
     skipped: Option<(usize, usize)>,
 }
@@ -53,7 +54,7 @@ impl Delimited {
             parser: Parser::default(),
             names: Vec::new(),
             parsed: VecDeque::new(),
-            counts: (0, 0, 0),
+            batches: 0,
             skipped: None,
         };
         // Enough for a header and a few rows, however wide they are.
@@ -64,7 +65,19 @@ impl Delimited {
         Ok(reader)
     }
 
-    /// Works out the dialect and the layout, and passes everything above the data.
+    /// Reads a sheet of the workbook `name`.
+pub fn of_sheet(name: &str, sheet: Sheet, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
+    let (separator, encoding) = (Some('\t'), Some("utf-8".into()));
+    // Only a comma is imposed, since the stored numbers have been spelled with it.
+    let decimal = options.decimal.or(sheet.decimal.filter(|&mark| mark == Decimal::Comma));
+    let options = ReadOptions { separator, encoding, decimal, ..options.clone() };
+    let source = Source::new(name.into(), Box::new(std::io::Cursor::new(sheet.text)), None)?;
+    let mut reader = Self::open(source, &options, purpose)?;
+    reader.origin.notes.splice(0..0, sheet.notes);
+    Ok(reader)
+}
+
+/// Works out the dialect and the layout, and passes everything above the data.
     fn start(&mut self, options: &ReadOptions, purpose: &Purpose) -> Result<()> {
         let end = if self.at_end { self.unparsed.len() } else { whole_rows(&self.unparsed, dialect::NONE) };
         let head = self.unparsed[..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
@@ -118,7 +131,7 @@ impl Delimited {
         self.unparsed.reserve(BLOCK);
         let count = self.text.by_ref().take(BLOCK as u64).read_to_end(&mut self.unparsed);
         let count = count.map_err(|cause| unreadable(&self.name, cause))?;
-        (self.at_end, self.counts.0) = (count < BLOCK, self.counts.0 + count);
+        self.at_end = count < BLOCK;
         Ok(())
     }
 
@@ -163,7 +176,7 @@ impl Delimited {
                 self.skipped.get_or_insert((self.line + line, 0)).1 += count;
             }
             self.line += block.lines;
-            self.counts.1 += 1;
+            self.batches += 1;
             self.parsed.push_back(
                 Table::new(self.names.iter().cloned().zip(block.columns).collect())?.with_origin(origin),
             );
@@ -193,16 +206,15 @@ impl Delimited {
 
 impl Batches for Delimited {
     fn next(&mut self, runner: &Runner) -> Result<Option<Table>> {
-        if self.parsed.is_empty() && (!self.is_finished() || self.counts.1 == 0) {
+        if self.parsed.is_empty() && (!self.is_finished() || self.batches == 0) {
             self.parse_more(runner)?;
         }
-        self.counts.2 += 1;
+        
         Ok(self.parsed.pop_front())
     }
 
     fn fraction(&self) -> Option<f64> {
-        let (_, parsed, handed_out) = self.counts;
-        Some(self.progress.fraction()? * handed_out.min(parsed) as f64 / parsed.max(1) as f64)
+        Some(self.progress.fraction()? * (1.0 - self.parsed.len() as f64 / self.batches.max(1) as f64))
     }
 }
 

@@ -9,8 +9,10 @@ mod header;
 mod labels;
 pub mod limits;
 mod options;
+mod parquet;
 mod pictures;
 mod source;
+mod workbook;
 
 use std::io::Read;
 use std::path::Path;
@@ -59,7 +61,7 @@ impl Reader {
             let data = pictures::folder(path, options, purpose.shape, runner)?;
             return Self::whole(path.display().to_string(), data, options, purpose);
         }
-        Self::of(Source::open(path)?, options, purpose)
+        Self::of(Source::open(path)?, options, purpose, runner)
     }
 
     /// Reads the bytes of a file from anywhere. `name` is for messages.
@@ -68,18 +70,22 @@ impl Reader {
         bytes: impl Read + Send + 'static,
         options: &ReadOptions,
         purpose: &Purpose,
-    ) -> Result<Self> {
-        Self::of(Source::new(name.into(), Box::new(bytes), None)?, options, purpose)
+runner: &Runner) -> Result<Self> { Self::of(Source::new(name.into(), Box::new(bytes), None)?, options, purpose, runner)
     }
 
-    fn of(source: Source, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
+    fn of(source: Source, options: &ReadOptions, purpose: &Purpose, runner: &Runner) -> Result<Self> {
         let name = source.name.clone();
         let batches = |batches| Ok(Self { name: name.clone(), content: Content::Batches(batches) });
         let data = match source.format()? {
             Format::Delimited => {
                 return batches(Box::new(delimited::Delimited::open(source, options, purpose)?));
             }
-            Format::Idx => array::idx(source, options, purpose.shape)?,
+            Format::Workbook => {
+    let sheet = workbook::sheet(source, options, runner)?;
+    return batches(Box::new(delimited::Delimited::of_sheet(&name, sheet, options, purpose)?));
+}
+Format::Parquet => return batches(Box::new(parquet::Parquet::open(source, options)?)),
+Format::Idx => array::idx(source, options, purpose.shape)?,
             Format::Npy => array::npy(source, options, purpose.shape)?,
             Format::Picture => pictures::single(source, options, purpose.shape)?,
         };

@@ -1,7 +1,7 @@
 //! The bytes of a file, decompressed, and the format that they are in.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,7 +20,9 @@ pub(super) enum Format {
     Delimited,
     Idx,
     Npy,
-    Picture,
+    Parquet,
+Picture,
+Workbook,
 }
 
 pub(super) struct Source {
@@ -28,6 +30,8 @@ pub(super) struct Source {
     head: Cursor<Vec<u8>>,
     rest: Bytes,
     pub progress: Progress,
+/// The file itself, if it is a plain one that is not compressed.
+file: Option<File>,
 }
 
 /// How far into its file a source has read.
@@ -51,11 +55,14 @@ impl Source {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| unreadable(&name, cause))?;
         let size = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-        Self::new(name, Box::new(file), size)
+        let handle = size.and_then(|_| file.try_clone().ok());
+Self::new(name, Box::new(file), size.zip(handle))
     }
 
-    pub fn new(name: String, bytes: Bytes, size: Option<u64>) -> Result<Self> {
-        let progress = Progress { read: Arc::default(), size };
+    /// `file` is the size of the plain file that the bytes come from, and a handle to it.
+pub fn new(name: String, bytes: Bytes, file: Option<(u64, File)>) -> Result<Self> {
+let (size, file) = file.unzip();
+let progress = Progress { read: Arc::default(), size };
         let read = progress.read.clone();
         let mut rest: Bytes = Box::new(Watched(bytes, move |count| {
             read.fetch_add(count, Ordering::Relaxed);
@@ -77,7 +84,7 @@ impl Source {
             }));
         }
         let head = Cursor::new(start(&mut rest, HEAD)?);
-        Ok(Self { name, head, rest, progress })
+        Ok(Self { name, head, rest, progress, file: file.filter(|_| !gzipped) })
     }
 
     /// The first few megabytes.
@@ -95,7 +102,9 @@ impl Source {
             [] => "is empty",
             [0, 0, 0x08..=0x0e, 1..=8, ..] => return Ok(Format::Idx),
             _ if starts(b"\x93NUMPY") => return Ok(Format::Npy),
-            _ if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => return Ok(Format::Picture),
+            _ if starts(b"PAR1") && !self.head()[4..].first().is_some_and(u8::is_ascii_graphic) => return Ok(Format::Parquet),
+_ if starts(b"PK\x03\x04") => return Ok(Format::Workbook),
+_ if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => return Ok(Format::Picture),
             _ if starts(crate::model::MAGIC) => "is a model, where data is needed; the model comes first",
             _ if starts(b"\xd0\xcf\x11\xe0") => {
                 "is an old or encrypted Excel file; save it as plain xlsx or CSV"
@@ -115,7 +124,17 @@ impl Source {
         Err(Error::Data(format!("{} {refusal}", self.name)))
     }
 
-    /// The next `count` bytes, or as many as there are. Memory is taken only as they arrive.
+    /// All the bytes in a file, for formats that are read from the end. A stream is copied to a nameless one.
+pub fn into_file(mut self) -> Result<File> {
+    let copy = |source: &mut Self| {
+        let mut copy = tempfile::tempfile()?;
+        io::copy(source, &mut copy).map(|_| copy)
+    };
+    let file = self.file.take().map_or_else(|| copy(&mut self), Ok);
+    file.and_then(|mut file| file.rewind().map(|()| file)).map_err(|cause| unreadable(&self.name, cause))
+}
+
+/// The next `count` bytes, or as many as there are. Memory is taken only as they arrive.
     pub fn up_to(&mut self, count: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         loop {

@@ -1,6 +1,7 @@
 //! Files that appear whole or not at all, and tables as CSV, JSON Lines or Parquet.
 
 mod atomic;
+mod parquet;
 mod rows;
 
 use std::io::Write;
@@ -24,6 +25,8 @@ pub enum Format {
     JsonLines,
     /// One array of objects.
     Json,
+    /// Parquet, compressed with snappy.
+    Parquet,
     /// Rounded and lined up, for a terminal.
     Aligned,
 }
@@ -36,6 +39,7 @@ impl Format {
             "tsv" | "tab" => Ok(Self::Tsv),
             "jsonl" | "ndjson" => Ok(Self::JsonLines),
             "json" => Ok(Self::Json),
+"parquet" | "pq" => Ok(Self::Parquet),
             "xlsx" | "xls" | "gz" | "zip" | "npy" | "npz" | "feather" | "igmc" | "html" | "png" | "svg" => {
                 let path = path.display();
                 Err(Error::Setting(format!(
@@ -54,12 +58,13 @@ pub struct TableWriter<'a> {
     format: Format,
     /// The rows written so far, or `None` before the first batch.
     rows: Option<usize>,
+parquet: Option<parquet::Parquet>,
 }
 
 impl<'a> TableWriter<'a> {
     /// A writer to `output`, which messages call `name`.
     pub fn new(output: &'a mut (dyn Write + Send), name: &str, format: Format) -> Self {
-        Self { output, name: name.into(), format, rows: None }
+        Self { output, name: name.into(), format, rows: None, parquet: None }
     }
 
     /// Writes the next rows.
@@ -71,20 +76,29 @@ impl<'a> TableWriter<'a> {
             Format::Json => {
                 rows::json(table, |row| if self.rows.unwrap_or(0) + row == 0 { "[\n" } else { ",\n" }, "")
             }
-            Format::Aligned => Ok(rows::aligned(table).into_bytes()),
+            Format::Parquet => self.parquet_rows(table).map_err(std::io::Error::other),
+Format::Aligned => Ok(rows::aligned(table).into_bytes()),
         };
         *self.rows.get_or_insert(0) += table.rows();
         bytes.and_then(|bytes| self.output.write_all(&bytes)).map_err(|cause| unwritable(&self.name, cause))
     }
 
-    /// Ends the table.
+    fn parquet_rows(&mut self, table: &Table) -> ::parquet::errors::Result<Vec<u8>> {
+    match &mut self.parquet {
+        Some(file) => file.rows(table),
+        none => none.insert(parquet::Parquet::new(table)?).rows(table),
+    }
+}
+
+/// Ends the table.
     pub fn finish(self) -> Result<()> {
-        let end = match (self.format, self.rows) {
-            (Format::Json, None | Some(0)) => "[]\n",
-            (Format::Json, _) => "\n]\n",
-            _ => "",
-        };
-        let written = self.output.write_all(end.as_bytes()).and_then(|()| self.output.flush());
+        let end = match (self.format, self.rows, self.parquet) {
+(Format::Json, None | Some(0), _) => Ok("[]\n".into()),
+(Format::Json, ..) => Ok("\n]\n".into()),
+(.., Some(parquet)) => parquet.end().map_err(std::io::Error::other),
+_ => Ok(Vec::new()),
+};
+let written = end.and_then(|end| self.output.write_all(&end)).and_then(|()| self.output.flush());
         written.map_err(|cause| unwritable(&self.name, cause))
     }
 }
