@@ -25,16 +25,16 @@ pub(super) fn choose(column: Column, roles: &Roles, offered: usize) -> Result<Ch
     let named_in = |names: &[String]| names.iter().any(|name| name == column.name());
     let (numeric, categorical) = (named_in(&roles.numeric), named_in(&roles.categorical));
     let wanted = numeric || categorical || named_in(roles.time.as_slice());
-    
+
     // Remarks beside a table have no name and few rows.
-let filled = || (0..column.cells().len()).filter(|&row| !column.text(row).is_empty()).count();
-if column.name().starts_with("Unnamed: ") && !wanted && 10 * filled() < column.cells().len() {
-    return Ok(Choice::LeaveOut(if filled() == 0 { "empty" } else { "unnamed and almost empty" }));
-}
-if column.is_saved_index() && !wanted {
-    return Ok(Choice::LeaveOut("a saved index"));
-}
-let kind = match (categorical, numeric) {
+    let filled = || (0..column.cells().len()).filter(|&row| !column.text(row).is_empty()).count();
+    if column.name().starts_with("Unnamed: ") && !wanted && 10 * filled() < column.cells().len() {
+        return Ok(Choice::LeaveOut(if filled() == 0 { "empty" } else { "unnamed and almost empty" }));
+    }
+    if column.is_saved_index() && !wanted {
+        return Ok(Choice::LeaveOut("a saved index"));
+    }
+    let kind = match (categorical, numeric) {
         (true, _) => Kind::Text,
         (_, true) => Kind::Number,
         // An identifier such as an invoice number often has a letter in a few rows, which is no mistake.

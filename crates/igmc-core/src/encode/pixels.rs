@@ -84,7 +84,9 @@ impl PixelsEncoder {
             }
         };
         if too_large || (too_small && trained_high >= 8.0) {
-            let factor = if too_large { trained_high / 255.0 } else { trained_high };
+            let trained_scale =
+                if (64.0..255.0).contains(&trained_high) { 255.0 } else { trained_high.ceil() };
+            let factor = if too_large { trained_scale / 255.0 } else { trained_scale };
             return Err(Error::Data(format!(
                 "the pixels run from {low} to {high}, but in training from {trained_low} to {trained_high}; \
                  multiply them by {factor} (--pixel-scale {factor})"

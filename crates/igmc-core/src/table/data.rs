@@ -32,9 +32,11 @@ impl Data {
         if labels.rows() != self.rows() {
             let (prefix, count, rows) = (labels.origin.prefix(), labels.rows(), self.rows());
             let noun = if self.images.is_some() { "images" } else { "rows" };
-            return Err(Error::Data(format!(
-                "{prefix}there are {count} labels for {rows} {noun}; each needs one"
-            )));
+            let advice = match labels.origin.unnamed && count == rows + 1 {
+                true => "if the first line is a header, make it a word",
+                false => "each needs one",
+            };
+            return Err(Error::Data(format!("{prefix}there are {count} labels for {rows} {noun}; {advice}")));
         }
         Ok(Self { labels: Some(labels), ..self })
     }

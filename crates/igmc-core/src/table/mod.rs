@@ -45,8 +45,8 @@ pub struct Origin {
     /// Pairs of a row and its line in the file, in order. Rows between pairs are on consecutive lines.
     pub lines: Vec<(usize, usize)>,
     /// The file has no lines, so those in `lines` are its rows.
-pub counts_rows: bool,
-/// The columns had no names, so they may be matched by position.
+    pub counts_rows: bool,
+    /// The columns had no names, so they may be matched by position.
     pub unnamed: bool,
     /// What the user said, which overrules the cells.
     pub stated: Spelling,
@@ -202,9 +202,9 @@ impl Table {
     /// Where a row is, for messages: `a.csv, line 12`, or `row 11`.
     pub fn place(&self, row: usize) -> String {
         let place = match self.origin.line(row) {
-Some(line) if !self.origin.counts_rows => format!("line {line}"),
-number => format!("row {}", number.unwrap_or(row + 1)),
-};
+            Some(line) if !self.origin.counts_rows => format!("line {line}"),
+            number => format!("row {}", number.unwrap_or(row + 1)),
+        };
         self.origin.file.as_ref().map_or_else(|| place.clone(), |file| format!("{file}, {place}"))
     }
 

@@ -35,7 +35,7 @@ pub(super) struct Delimited {
     origin: Origin,
     parsed: VecDeque<Table>,
     /// How many batches have been parsed, including those that are still in `parsed`.
-batches: usize,
+    batches: usize,
     /// The line of the first skipped row that might have been data, and how many there have been.
     skipped: Option<(usize, usize)>,
 }
@@ -66,18 +66,18 @@ impl Delimited {
     }
 
     /// Reads a sheet of the workbook `name`.
-pub fn of_sheet(name: &str, sheet: Sheet, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
-    let (separator, encoding) = (Some('\t'), Some("utf-8".into()));
-    // Only a comma is imposed, since the stored numbers have been spelled with it.
-    let decimal = options.decimal.or(sheet.decimal.filter(|&mark| mark == Decimal::Comma));
-    let options = ReadOptions { separator, encoding, decimal, ..options.clone() };
-    let source = Source::new(name.into(), Box::new(std::io::Cursor::new(sheet.text)), None)?;
-    let mut reader = Self::open(source, &options, purpose)?;
-    reader.origin.notes.splice(0..0, sheet.notes);
-    Ok(reader)
-}
+    pub fn of_sheet(name: &str, sheet: Sheet, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
+        let (separator, encoding) = (Some('\t'), Some("utf-8".into()));
+        // Only a comma is imposed, since the stored numbers have been spelled with it.
+        let decimal = options.decimal.or(sheet.decimal.filter(|&mark| mark == Decimal::Comma));
+        let options = ReadOptions { separator, encoding, decimal, ..options.clone() };
+        let source = Source::new(name.into(), Box::new(std::io::Cursor::new(sheet.text)), None)?;
+        let mut reader = Self::open(source, &options, purpose)?;
+        reader.origin.notes.splice(0..0, sheet.notes);
+        Ok(reader)
+    }
 
-/// Works out the dialect and the layout, and passes everything above the data.
+    /// Works out the dialect and the layout, and passes everything above the data.
     fn start(&mut self, options: &ReadOptions, purpose: &Purpose) -> Result<()> {
         let end = if self.at_end { self.unparsed.len() } else { whole_rows(&self.unparsed, dialect::NONE) };
         let head = self.unparsed[..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
@@ -209,7 +209,7 @@ impl Batches for Delimited {
         if self.parsed.is_empty() && (!self.is_finished() || self.batches == 0) {
             self.parse_more(runner)?;
         }
-        
+
         Ok(self.parsed.pop_front())
     }
 

@@ -130,7 +130,9 @@ impl Body {
     }
 
     fn is_wide(&self, row: &Row) -> bool {
-        2 * row.filled().count() > self.filled
+        // An index has no name.
+        let unnamed_index = usize::from(row.cell(0).is_empty() && !row.cell(1).is_empty());
+        2 * (row.filled().count() + unnamed_index) > self.filled
     }
 
     fn is_units(&self, row: &Row) -> bool {
@@ -141,8 +143,10 @@ impl Body {
     fn find_header(&self, rows: &[Row]) -> (Option<usize>, usize) {
         let is_data = |row: &Row| self.is_wide(row) && matches!(self.values_and_words(row), (1.., 0));
         let data = rows.iter().position(is_data);
+        // Details such as `Rows:, 344` look like a row with gaps, so the header may be anywhere above a full one.
+        let full = rows.iter().position(|row| row.filled().count() >= self.filled && is_data(row));
         let mut best: Option<(usize, usize)> = None;
-        for (index, row) in rows[..data.unwrap_or(rows.len())].iter().enumerate() {
+        for (index, row) in rows[..full.or(data).unwrap_or(rows.len())].iter().enumerate() {
             if row.is_comment() || !self.is_wide(row) || (data.is_some() && self.values_and_words(row).1 == 0)
             {
                 continue;
@@ -178,8 +182,10 @@ impl Body {
                 && below.iter().all(|row2| row2.cell(column) != row.cell(column))
         };
         let names = (0..row.cells.len()).filter(|&column| is_name(column)).count();
-        let counts = row.filled().take(numbers.len()).enumerate().all(|(at, cell)| *cell == at.to_string());
-        (counts && numbers.len() > 1 && !below.is_empty())
+        let counts = row.filled().enumerate().all(|(at, cell)| *cell == at.to_string());
+        // `0,1` is also how a table of indicators may start.
+        let is_binary = || below.iter().flat_map(Row::filled).all(|cell| cell == "0" || cell == "1");
+        (counts && row.extent() > 1 && !is_binary() && !below.is_empty())
             || (names > 0 && numbers.len() > 1 && numbers.is_sorted_by(|a, b| a < b) && below.len() > 1)
     }
 }

@@ -12,14 +12,13 @@ pub(super) fn attach(data: Data, path: &Path, options: &ReadOptions, runner: &Ru
     let options =
         ReadOptions { encoding: options.encoding.clone(), decimal: options.decimal, ..Default::default() };
     let mut labels = super::table(path, &options, runner)?;
-    // A bare list of words loses its first to the header, and a list under the name `0` gains one.
-    let header = match (labels.origin.unnamed, labels.rows() as i64 - data.rows() as i64) {
-        (false, -1) if path.is_file() && first_name_recurs(&labels) => Some(0),
-        (true, 1) if path.is_file() && labels.columns().all(|column| column.text(0) == "0") => Some(1),
-        _ => None,
-    };
-    if header.is_some() {
-        labels = super::table(path, &ReadOptions { header, ..options }, runner)?;
+    // A bare list of words loses its first to the header.
+    if !labels.origin.unnamed
+        && labels.rows() + 1 == data.rows()
+        && path.is_file()
+        && first_name_recurs(&labels)
+    {
+        labels = super::table(path, &ReadOptions { header: Some(0), ..options }, runner)?;
     }
     if data.images.is_some()
         && let Some(files) = data.table.find(super::pictures::FILE)?

@@ -70,7 +70,9 @@ impl Reader {
         bytes: impl Read + Send + 'static,
         options: &ReadOptions,
         purpose: &Purpose,
-runner: &Runner) -> Result<Self> { Self::of(Source::new(name.into(), Box::new(bytes), None)?, options, purpose, runner)
+        runner: &Runner,
+    ) -> Result<Self> {
+        Self::of(Source::new(name.into(), Box::new(bytes), None)?, options, purpose, runner)
     }
 
     fn of(source: Source, options: &ReadOptions, purpose: &Purpose, runner: &Runner) -> Result<Self> {
@@ -81,11 +83,11 @@ runner: &Runner) -> Result<Self> { Self::of(Source::new(name.into(), Box::new(by
                 return batches(Box::new(delimited::Delimited::open(source, options, purpose)?));
             }
             Format::Workbook => {
-    let sheet = workbook::sheet(source, options, runner)?;
-    return batches(Box::new(delimited::Delimited::of_sheet(&name, sheet, options, purpose)?));
-}
-Format::Parquet => return batches(Box::new(parquet::Parquet::open(source, options)?)),
-Format::Idx => array::idx(source, options, purpose.shape)?,
+                let sheet = workbook::sheet(source, options, runner)?;
+                return batches(Box::new(delimited::Delimited::of_sheet(&name, sheet, options, purpose)?));
+            }
+            Format::Parquet => return batches(Box::new(parquet::Parquet::open(source, options)?)),
+            Format::Idx => array::idx(source, options, purpose.shape)?,
             Format::Npy => array::npy(source, options, purpose.shape)?,
             Format::Picture => pictures::single(source, options, purpose.shape)?,
         };

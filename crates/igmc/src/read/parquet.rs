@@ -38,14 +38,17 @@ impl Parquet {
         let (columns, nested): (Vec<_>, Vec<_>) =
             schema.partition(|(_, column)| column.path().parts().len() == 1 && column.max_rep_level() == 0);
         limits::check_columns(&name, columns.len())?;
-        let mut nested: Vec<_> = nested.iter().filter_map(|(_, column)| column.path().parts().first()).collect();
+        let mut nested: Vec<_> =
+            nested.iter().filter_map(|(_, column)| column.path().parts().first()).collect();
         nested.dedup();
         if columns.is_empty() {
             return Err(Error::Data(format!("{name} has no plain columns; spread any lists over columns")));
         }
         let mut origin = options.origin(&name);
         if !nested.is_empty() {
-            origin.notes.push(format!("{name}: skipped {}, as lists and structures are not read", list(&nested)));
+            origin
+                .notes
+                .push(format!("{name}: skipped {}, as lists and structures are not read", list(&nested)));
         }
         Ok(Self { name, file, columns, origin, next_group: 0, group: (Vec::new(), 0), rows: None })
     }
@@ -84,7 +87,8 @@ impl Batches for Parquet {
         let rows_before = self.rows.unwrap_or(0);
         (self.group.1, self.rows) = (self.group.1 - rows, Some(rows_before + rows));
         let notes = std::mem::take(&mut self.origin.notes);
-        let origin = Origin { notes, lines: vec![(0, rows_before + 1)], counts_rows: true, ..self.origin.clone() };
+        let origin =
+            Origin { notes, lines: vec![(0, rows_before + 1)], counts_rows: true, ..self.origin.clone() };
         Ok(Some(Table::new(columns)?.with_origin(origin)))
     }
 
@@ -97,33 +101,49 @@ impl Batches for Parquet {
 fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(read));
     outcome.unwrap_or_else(|_| Err(ParquetError::General("it is damaged".into()))).map_err(|cause| {
-        Error::Data(format!("{name} is not a Parquet file that can be read ({cause}); write it again with snappy"))
+        Error::Data(format!(
+            "{name} is not a Parquet file that can be read ({cause}); write it again with snappy"
+        ))
     })
 }
 
 fn cells(reader: &mut ColumnReader, column: &ColumnDescriptor, rows: usize) -> Result<Cells, ParquetError> {
     Ok(match reader {
-        ColumnReader::DoubleColumnReader(reader) => numbers(values(reader, column, rows)?, |value| value).into(),
+        ColumnReader::DoubleColumnReader(reader) => {
+            numbers(values(reader, column, rows)?, |value| value).into()
+        }
         ColumnReader::FloatColumnReader(reader) => numbers(values(reader, column, rows)?, f64::from).into(),
-        ColumnReader::BoolColumnReader(reader) => text(values(reader, column, rows)?, |truth| truth.to_string()),
+        ColumnReader::BoolColumnReader(reader) => {
+            text(values(reader, column, rows)?, |truth| truth.to_string())
+        }
         ColumnReader::Int32ColumnReader(reader) => {
-            let widen = |value| if is_unsigned(column) { i128::from(value as u32) } else { i128::from(value) };
-            integers(values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(), column)
+            let widen =
+                |value| if is_unsigned(column) { i128::from(value as u32) } else { i128::from(value) };
+            integers(
+                values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(),
+                column,
+            )
         }
         ColumnReader::Int64ColumnReader(reader) => {
-            let widen = |value| if is_unsigned(column) { i128::from(value as u64) } else { i128::from(value) };
-            integers(values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(), column)
+            let widen =
+                |value| if is_unsigned(column) { i128::from(value as u64) } else { i128::from(value) };
+            integers(
+                values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(),
+                column,
+            )
         }
         ColumnReader::Int96ColumnReader(reader) => {
             let days = |moment: parquet::data_type::Int96| moment.to_millis() as f64 / 1e3 / SECONDS_A_DAY;
             Cells::Dates(numbers(values(reader, column, rows)?, days))
         }
-        ColumnReader::ByteArrayColumnReader(reader) => {
-            bytes(values(reader, column, rows)?.iter().map(|value| Some(value.as_ref()?.data())).collect(), column)
-        }
-        ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-            bytes(values(reader, column, rows)?.iter().map(|value| Some(value.as_ref()?.data())).collect(), column)
-        }
+        ColumnReader::ByteArrayColumnReader(reader) => bytes(
+            values(reader, column, rows)?.iter().map(|value| Some(value.as_ref()?.data())).collect(),
+            column,
+        ),
+        ColumnReader::FixedLenByteArrayColumnReader(reader) => bytes(
+            values(reader, column, rows)?.iter().map(|value| Some(value.as_ref()?.data())).collect(),
+            column,
+        ),
     })
 }
 
@@ -168,7 +188,9 @@ fn integers(values: Vec<Option<i128>>, column: &ColumnDescriptor) -> Cells {
         (ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIME_MILLIS, _) => 1e3,
         (ConvertedType::TIMESTAMP_MICROS | ConvertedType::TIME_MICROS, _) => 1e6,
         // A long code would lose digits as a number.
-        _ if values.iter().flatten().any(|value| value.abs() >= 1 << 53) => return text(values, |code| code.to_string()),
+        _ if values.iter().flatten().any(|value| value.abs() >= 1 << 53) => {
+            return text(values, |code| code.to_string());
+        }
         _ => return numbers(values, |value| value as f64).into(),
     };
     Cells::Dates(numbers(values, |ticks| ticks as f64 / ticks_a_second / SECONDS_A_DAY))
@@ -184,7 +206,8 @@ fn bytes(values: Vec<Option<&[u8]>>, column: &ColumnDescriptor) -> Cells {
         return integers(values.into_iter().map(|value| value.map(signed)).collect(), column);
     }
     if column.logical_type_ref() == Some(&LogicalType::Float16) {
-        let half = |bytes: &[u8]| bytes.try_into().map_or(f64::NAN, |bits| half::f16::from_le_bytes(bits).into());
+        let half =
+            |bytes: &[u8]| bytes.try_into().map_or(f64::NAN, |bits| half::f16::from_le_bytes(bits).into());
         return numbers(values, half).into();
     }
     Cells::text(values.into_iter().map(|value| String::from_utf8_lossy(value.unwrap_or_default())))

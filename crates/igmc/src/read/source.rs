@@ -21,8 +21,8 @@ pub(super) enum Format {
     Idx,
     Npy,
     Parquet,
-Picture,
-Workbook,
+    Picture,
+    Workbook,
 }
 
 pub(super) struct Source {
@@ -30,8 +30,8 @@ pub(super) struct Source {
     head: Cursor<Vec<u8>>,
     rest: Bytes,
     pub progress: Progress,
-/// The file itself, if it is a plain one that is not compressed.
-file: Option<File>,
+    /// The file itself, if it is a plain one that is not compressed.
+    file: Option<File>,
 }
 
 /// How far into its file a source has read.
@@ -56,13 +56,13 @@ impl Source {
         let file = File::open(path).map_err(|cause| unreadable(&name, cause))?;
         let size = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         let handle = size.and_then(|_| file.try_clone().ok());
-Self::new(name, Box::new(file), size.zip(handle))
+        Self::new(name, Box::new(file), size.zip(handle))
     }
 
     /// `file` is the size of the plain file that the bytes come from, and a handle to it.
-pub fn new(name: String, bytes: Bytes, file: Option<(u64, File)>) -> Result<Self> {
-let (size, file) = file.unzip();
-let progress = Progress { read: Arc::default(), size };
+    pub fn new(name: String, bytes: Bytes, file: Option<(u64, File)>) -> Result<Self> {
+        let (size, file) = file.unzip();
+        let progress = Progress { read: Arc::default(), size };
         let read = progress.read.clone();
         let mut rest: Bytes = Box::new(Watched(bytes, move |count| {
             read.fetch_add(count, Ordering::Relaxed);
@@ -102,9 +102,11 @@ let progress = Progress { read: Arc::default(), size };
             [] => "is empty",
             [0, 0, 0x08..=0x0e, 1..=8, ..] => return Ok(Format::Idx),
             _ if starts(b"\x93NUMPY") => return Ok(Format::Npy),
-            _ if starts(b"PAR1") && !self.head()[4..].first().is_some_and(u8::is_ascii_graphic) => return Ok(Format::Parquet),
-_ if starts(b"PK\x03\x04") => return Ok(Format::Workbook),
-_ if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => return Ok(Format::Picture),
+            _ if starts(b"PAR1") && !self.head()[4..].first().is_some_and(u8::is_ascii_graphic) => {
+                return Ok(Format::Parquet);
+            }
+            _ if starts(b"PK\x03\x04") => return Ok(Format::Workbook),
+            _ if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => return Ok(Format::Picture),
             _ if starts(crate::model::MAGIC) => "is a model, where data is needed; the model comes first",
             _ if starts(b"\xd0\xcf\x11\xe0") => {
                 "is an old or encrypted Excel file; save it as plain xlsx or CSV"
@@ -125,16 +127,16 @@ _ if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => return Ok(Format::Picture)
     }
 
     /// All the bytes in a file, for formats that are read from the end. A stream is copied to a nameless one.
-pub fn into_file(mut self) -> Result<File> {
-    let copy = |source: &mut Self| {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(source, &mut copy).map(|_| copy)
-    };
-    let file = self.file.take().map_or_else(|| copy(&mut self), Ok);
-    file.and_then(|mut file| file.rewind().map(|()| file)).map_err(|cause| unreadable(&self.name, cause))
-}
+    pub fn into_file(mut self) -> Result<File> {
+        let copy = |source: &mut Self| {
+            let mut copy = tempfile::tempfile()?;
+            io::copy(source, &mut copy).map(|_| copy)
+        };
+        let file = self.file.take().map_or_else(|| copy(&mut self), Ok);
+        file.and_then(|mut file| file.rewind().map(|()| file)).map_err(|cause| unreadable(&self.name, cause))
+    }
 
-/// The next `count` bytes, or as many as there are. Memory is taken only as they arrive.
+    /// The next `count` bytes, or as many as there are. Memory is taken only as they arrive.
     pub fn up_to(&mut self, count: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         loop {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
@@ -42,7 +42,11 @@ pub(super) fn sheet(source: Source, options: &ReadOptions, runner: &Runner) -> R
     });
     let wanted: Vec<_> = wanted.map(|sheet| sheet.name.clone()).collect();
     if let (Some(sheet), []) = (&options.sheet, &wanted[..]) {
-        return Err(Error::Data(format!("{name} has no sheet {}; its sheets are {}", quote(sheet), list(&all))));
+        return Err(Error::Data(format!(
+            "{name} has no sheet {}; its sheets are {}",
+            quote(sheet),
+            list(&all)
+        )));
     }
 
     let (mut largest, mut filled) = ((String::new(), Sheet::default()), Vec::new());
@@ -69,15 +73,23 @@ pub(super) fn sheet(source: Source, options: &ReadOptions, runner: &Runner) -> R
 fn check_archive(name: &str, file: &File, damaged: &dyn Fn(&dyn std::fmt::Display) -> Error) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(&cause))?;
     if archive.index_for_name("[Content_Types].xml").is_none() {
-        return Err(Error::Data(format!("{name} is a zip archive and not an xlsx workbook; unpack it first")));
+        return Err(Error::Data(format!(
+            "{name} is a zip archive and not an xlsx workbook; unpack it first"
+        )));
     }
-    let mut expanded = 0u64;
+    let (compressed, mut expanded) = (file.metadata().map_or(0, |about| about.len()), 0u64);
     for index in 0..archive.len() {
-        expanded = expanded.saturating_add(archive.by_index_raw(index).map_err(|cause| damaged(&cause))?.size());
+        let part = archive.by_index(index).map_err(|cause| damaged(&cause))?;
+        let size = part.size();
+        expanded = expanded.saturating_add(size);
+        limits::check_expansion(compressed, expanded).map_err(|cause| unreadable(name, cause))?;
+        // Nothing holds a part to the size that it declares.
+        if io::copy(&mut part.take(size + 1), &mut io::sink()).map_err(|cause| damaged(&cause))? != size {
+            return Err(damaged(&"a part is not of its stated size"));
+        }
     }
-    let compressed = file.metadata().map_or(0, |about| about.len());
-    limits::check_expansion(compressed, expanded).map_err(|cause| unreadable(name, cause))?;
-    memory::ensure(expanded as usize, name)
+    // The markup of a sheet is several times the size of its cells.
+    memory::ensure(expanded as usize / 2, name)
 }
 
 /// A row's number and its filled cells, each with its column. Both count from 0.
@@ -97,7 +109,15 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(name: &'a str, runner: &'a Runner) -> Self {
-        Self { name, runner, sheet: Sheet::default(), waiting: Vec::new(), columns: None, lines: 0, outside: 0 }
+        Self {
+            name,
+            runner,
+            sheet: Sheet::default(),
+            waiting: Vec::new(),
+            columns: None,
+            lines: 0,
+            outside: 0,
+        }
     }
 
     /// Goes cell by cell, since a grid would be as large as the most distant cell makes it.
@@ -127,7 +147,8 @@ impl<'a> Writer<'a> {
                 let carried = spanning.iter().map(|(_, cell)| cell.clone()).collect();
                 self.add(std::mem::replace(&mut row, (line, carried)))?;
             }
-            spanning.extend(last_rows.get(&(line, column)).map(|&last_row| (last_row, (column, text.clone()))));
+            spanning
+                .extend(last_rows.get(&(line, column)).map(|&last_row| (last_row, (column, text.clone()))));
             if typed.len() < 10_000 && text.len() < 40 && text.contains(['.', ',']) {
                 typed.push(text.clone());
             }
@@ -140,7 +161,9 @@ impl<'a> Writer<'a> {
         sheet.decimal = options.decimal.or(Decimal::shown_by(typed.iter().map(String::as_str)));
         let mark = if sheet.decimal == Some(Decimal::Comma) { b',' } else { b'.' };
         sheet.text.iter_mut().filter(|byte| MARK.as_bytes() == [**byte]).for_each(|byte| *byte = mark);
-        sheet.notes.extend((outside > 0).then(|| format!("{name}: skipped {} beside the table", counted(outside, "cell"))));
+        sheet.notes.extend(
+            (outside > 0).then(|| format!("{name}: skipped {} beside the table", counted(outside, "cell"))),
+        );
         Ok(sheet)
     }
 
@@ -155,7 +178,8 @@ impl<'a> Writer<'a> {
         const MOST: (u32, u32) = (1 << 20, 1 << 14);
         self.runner.check()?;
         let (first, last) = *self.columns.get_or_insert_with(|| {
-            let mut used: Vec<_> = self.waiting.iter().flat_map(|row| &row.1).map(|cell| cell.0.min(MOST.1)).collect();
+            let mut used: Vec<_> =
+                self.waiting.iter().flat_map(|row| &row.1).map(|cell| cell.0.min(MOST.1)).collect();
             used.sort_unstable();
             // What lies beyond a wide gap is a stray, not a column.
             let end = used.windows(2).find(|pair| pair[1] - pair[0] > 100).map(|pair| pair[0]);
@@ -200,7 +224,9 @@ fn text_of(value: &DataRef) -> String {
         DataRef::Float(number) => number.to_string().replace('.', MARK),
         DataRef::DateTime(span) if span.is_duration() => span.as_f64().to_string().replace('.', MARK),
         DataRef::DateTime(moment) => match (moment.to_ymd_hms_milli(), moment.as_f64() < 1.0) {
-            ((.., hour, minute, second, milli), true) => format!("{hour:02}:{minute:02}:{second:02}.{milli:03}"),
+            ((.., hour, minute, second, milli), true) => {
+                format!("{hour:02}:{minute:02}:{second:02}.{milli:03}")
+            }
             ((year, month, day, 0, 0, 0, 0), _) => format!("{year:04}-{month:02}-{day:02}"),
             ((year, month, day, hour, minute, second, milli), _) => {
                 format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}")

@@ -39,7 +39,7 @@ impl Format {
             "tsv" | "tab" => Ok(Self::Tsv),
             "jsonl" | "ndjson" => Ok(Self::JsonLines),
             "json" => Ok(Self::Json),
-"parquet" | "pq" => Ok(Self::Parquet),
+            "parquet" | "pq" => Ok(Self::Parquet),
             "xlsx" | "xls" | "gz" | "zip" | "npy" | "npz" | "feather" | "igmc" | "html" | "png" | "svg" => {
                 let path = path.display();
                 Err(Error::Setting(format!(
@@ -58,7 +58,7 @@ pub struct TableWriter<'a> {
     format: Format,
     /// The rows written so far, or `None` before the first batch.
     rows: Option<usize>,
-parquet: Option<parquet::Parquet>,
+    parquet: Option<parquet::Parquet>,
 }
 
 impl<'a> TableWriter<'a> {
@@ -77,28 +77,28 @@ impl<'a> TableWriter<'a> {
                 rows::json(table, |row| if self.rows.unwrap_or(0) + row == 0 { "[\n" } else { ",\n" }, "")
             }
             Format::Parquet => self.parquet_rows(table).map_err(std::io::Error::other),
-Format::Aligned => Ok(rows::aligned(table).into_bytes()),
+            Format::Aligned => Ok(rows::aligned(table).into_bytes()),
         };
         *self.rows.get_or_insert(0) += table.rows();
         bytes.and_then(|bytes| self.output.write_all(&bytes)).map_err(|cause| unwritable(&self.name, cause))
     }
 
     fn parquet_rows(&mut self, table: &Table) -> ::parquet::errors::Result<Vec<u8>> {
-    match &mut self.parquet {
-        Some(file) => file.rows(table),
-        none => none.insert(parquet::Parquet::new(table)?).rows(table),
+        match &mut self.parquet {
+            Some(file) => file.rows(table),
+            none => none.insert(parquet::Parquet::new(table)?).rows(table),
+        }
     }
-}
 
-/// Ends the table.
+    /// Ends the table.
     pub fn finish(self) -> Result<()> {
         let end = match (self.format, self.rows, self.parquet) {
-(Format::Json, None | Some(0), _) => Ok("[]\n".into()),
-(Format::Json, ..) => Ok("\n]\n".into()),
-(.., Some(parquet)) => parquet.end().map_err(std::io::Error::other),
-_ => Ok(Vec::new()),
-};
-let written = end.and_then(|end| self.output.write_all(&end)).and_then(|()| self.output.flush());
+            (Format::Json, None | Some(0), _) => Ok("[]\n".into()),
+            (Format::Json, ..) => Ok("\n]\n".into()),
+            (.., Some(parquet)) => parquet.end().map_err(std::io::Error::other),
+            _ => Ok(Vec::new()),
+        };
+        let written = end.and_then(|end| self.output.write_all(&end)).and_then(|()| self.output.flush());
         written.map_err(|cause| unwritable(&self.name, cause))
     }
 }

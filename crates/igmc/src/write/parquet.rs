@@ -20,17 +20,20 @@ pub(super) struct Parquet {
 impl Parquet {
     /// A file with the columns of `first`.
     pub fn new(first: &Table) -> Result<Self> {
-        let is_number: Vec<_> = first.columns().map(|column| matches!(column.cells(), Cells::Numbers(_))).collect();
+        let is_number: Vec<_> =
+            first.columns().map(|column| matches!(column.cells(), Cells::Numbers(_))).collect();
         let field = |(name, &is_number): (&String, &bool)| {
             let field = match is_number {
                 true => Type::primitive_type_builder(name, Physical::DOUBLE),
-                false => Type::primitive_type_builder(name, Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String)),
+                false => Type::primitive_type_builder(name, Physical::BYTE_ARRAY)
+                    .with_logical_type(Some(LogicalType::String)),
             };
             field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
         };
         let fields = first.names().iter().zip(&is_number).map(field).collect::<Result<_>>()?;
         let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+        let properties =
+            WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
         let writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties.build()))?;
         Ok(Self { writer, is_number })
     }
@@ -42,11 +45,13 @@ impl Parquet {
             let Some(mut writer) = group.next_column()? else { break };
             if is_number {
                 let numbers = numbers(column)?;
-                let (levels, present) = split(numbers.iter().map(|&number| (!number.is_nan()).then_some(number)));
+                let (levels, present) =
+                    split(numbers.iter().map(|&number| (!number.is_nan()).then_some(number)));
                 writer.typed::<DoubleType>().write_batch(&present, Some(&levels), None)?;
             } else {
                 let cells = (0..table.rows()).map(|row| column.text(row));
-                let (levels, present) = split(cells.map(|cell| (!cell.is_empty()).then(|| ByteArray::from(&*cell))));
+                let (levels, present) =
+                    split(cells.map(|cell| (!cell.is_empty()).then(|| ByteArray::from(&*cell))));
                 writer.typed::<ByteArrayType>().write_batch(&present, Some(&levels), None)?;
             }
             writer.close()?;
@@ -67,7 +72,9 @@ fn numbers(column: Column<'_>) -> Result<std::borrow::Cow<'_, [f64]>> {
         Cells::Numbers(numbers) => Ok(numbers.into()),
         _ => column.numbers().map_err(|_| {
             let name = quote(column.name());
-            ParquetError::General(format!("{name} starts with numbers and goes on with text; write CSV instead"))
+            ParquetError::General(format!(
+                "{name} starts with numbers and goes on with text; write CSV instead"
+            ))
         }),
     }
 }
