@@ -1,0 +1,36 @@
+//! Memory aligned to cache lines, so that no vector load straddles two.
+
+use std::ops::{Deref, DerefMut};
+
+use super::LANES;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Line([f32; LANES]);
+
+/// Aligned floats, in whole vectors.
+#[derive(Clone, Default)]
+pub(crate) struct Buffer(Vec<Line>);
+
+impl Buffer {
+    /// At least `count` zeros.
+    pub fn zeros(count: usize) -> Self {
+        Self(vec![Line([0.0; LANES]); count.div_ceil(LANES)])
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}

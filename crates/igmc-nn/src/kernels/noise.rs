@@ -1,0 +1,63 @@
+//! Random numbers in bulk: sixteen xoshiro128+ generators (Blackman and Vigna 2021) side by side.
+
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
+use fearless_simd_macros::simd;
+use rand::{RngExt, SeedableRng};
+
+use super::{LANES, math, simd_level};
+use crate::random::Generator;
+
+/// A fast source of `f32` noise.
+#[derive(Clone, Debug)]
+pub struct Noise([[u32; LANES]; 4]);
+
+impl Noise {
+    /// The stream of a seed, such as one from [`derive_seed`](crate::random::derive_seed).
+    pub fn new(seed: u64) -> Self {
+        Self(Generator::seed_from_u64(seed).random())
+    }
+
+    /// Fills `values` with draws from the uniform distribution on (0, 1).
+    pub fn fill_uniform(&mut self, values: &mut [f32]) {
+        dispatch!(simd_level(), simd => fill::<_, false>(simd, self, values));
+    }
+
+    /// Fills `values` with standard normal draws.
+    pub fn fill_normal(&mut self, values: &mut [f32]) {
+        dispatch!(simd_level(), simd => fill::<_, true>(simd, self, values));
+    }
+}
+
+#[simd]
+fn fill<S: Simd, const NORMAL: bool>(simd: S, noise: &mut Noise, values: &mut [f32]) {
+    let mut state = noise.0.map(|words| u32x16::load_array(simd, words));
+    let (pairs, rest) = values.as_chunks_mut::<{ 2 * LANES }>();
+    let mut spare = [[0.0; 2 * LANES]];
+    for pair in pairs.iter_mut().chain(&mut spare[..usize::from(!rest.is_empty())]) {
+        let (mut first, mut second) = (uniform(&mut state), uniform(&mut state));
+        if NORMAL {
+            // Box and Muller (1958).
+            let (radius, (sine, cosine)) = ((math::ln(first) * -2.0).sqrt(), math::sin_cos(second));
+            (first, second) = (radius * sine, radius * cosine);
+        }
+        first.store_slice(&mut pair[..LANES]);
+        second.store_slice(&mut pair[LANES..]);
+    }
+    let count = rest.len();
+    rest.copy_from_slice(&spare[0][..count]);
+    noise.0 = state.map(u32x16::to_array);
+}
+
+#[inline(always)]
+fn uniform<S: Simd>([a, b, c, d]: &mut [u32x16<S>; 4]) -> f32x16<S> {
+    let (word, shifted) = (*a + *d, *b << 9);
+    *c ^= *a;
+    *d ^= *b;
+    *b ^= *c;
+    *a ^= *d;
+    *c ^= shifted;
+    *d = (*d << 11) | (*d >> 21);
+    // An odd 24-bit integer is exact in an f32, and gives neither 0 nor 1.
+    let odd: i32x16<S> = ((word >> 8) | 1).bitcast();
+    odd.to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32)
+}
