@@ -1,5 +1,6 @@
 //! The statistics of igmc. Nothing here touches a file, a terminal or a Python object.
 
+pub mod bayes;
 pub mod data;
 pub mod encode;
 mod error;

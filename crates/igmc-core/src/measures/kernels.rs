@@ -2,8 +2,9 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
+use igmc_nn::simd_level;
 
 /// How many values are worked on at a time, so that temporaries stay in the first-level cache.
 pub(super) const BLOCK: usize = 1024;
@@ -36,7 +37,7 @@ pub(super) fn cross_entropy_terms(p: &[f64], q: &[f64], terms: &mut [f64]) {
             *term = if p > 0.0 { -p * ln(q) } else { 0.0 };
         }
     }
-    dispatch!(Level::new(), simd => run(simd, p, q, terms));
+    dispatch!(simd_level(), simd => run(simd, p, q, terms));
 }
 
 /// Whether no value is negative or NaN.
@@ -45,7 +46,7 @@ pub(super) fn non_negative(values: &[f64]) -> bool {
     fn run<S: Simd>(_: S, values: &[f64]) -> bool {
         values.iter().fold(true, |all, &value| all & (value >= 0.0))
     }
-    dispatch!(Level::new(), simd => run(simd, values))
+    dispatch!(simd_level(), simd => run(simd, values))
 }
 
 /// Adds the sum of each row of `width` values to its entry of `sums`.
@@ -64,7 +65,7 @@ pub(super) fn add_row_sums(values: &[f64], width: usize, sums: &mut [f64]) {
             *sum += rest.iter().sum::<f64>();
         }
     }
-    dispatch!(Level::new(), simd => run(simd, values, width, sums));
+    dispatch!(simd_level(), simd => run(simd, values, width, sums));
 }
 
 /// One step of West's weighted mean and variance. `share` is this draw's part of the weight so far.
@@ -79,5 +80,5 @@ pub(super) fn update_moments(draw: &[f64], share: f64, means: &mut [f64], varian
             *variance = (1.0 - share) * (*variance + share * gap * gap);
         }
     }
-    dispatch!(Level::new(), simd => run(simd, draw, share, means, variances));
+    dispatch!(simd_level(), simd => run(simd, draw, share, means, variances));
 }

@@ -1,6 +1,9 @@
 //! The measures, the samplers and the methods built on them.
 
+mod densities;
 mod measures;
+mod sgld;
+mod vi;
 
 /// Fails unless `actual` is within `tolerance` of `expected`.
 #[track_caller]
