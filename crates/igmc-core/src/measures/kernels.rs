@@ -34,7 +34,7 @@ pub(super) fn cross_entropy_terms(p: &[f64], q: &[f64], terms: &mut [f64]) {
     #[simd]
     fn run<S: Simd>(_: S, p: &[f64], q: &[f64], terms: &mut [f64]) {
         for ((term, &p), &q) in terms.iter_mut().zip(p).zip(q) {
-            *term = if p > 0.0 { -p * ln(q) } else { 0.0 };
+            *term = -p * ln(q + f64::from(p == 0.0));
         }
     }
     dispatch!(simd_level(), simd => run(simd, p, q, terms));
@@ -65,7 +65,21 @@ pub(super) fn add_row_sums(values: &[f64], width: usize, sums: &mut [f64]) {
             *sum += rest.iter().sum::<f64>();
         }
     }
-    dispatch!(simd_level(), simd => run(simd, values, width, sums));
+    fn unrolled<const WIDTH: usize>(values: &[f64], sums: &mut [f64]) {
+        for (row, sum) in values.as_chunks::<WIDTH>().0.iter().zip(sums) {
+            *sum += row.iter().sum::<f64>();
+        }
+    }
+    // A loop over a few classes spends more on its own control than on adding.
+    macro_rules! by_width {
+        ($($short:literal)*) => {
+            match width {
+                $($short => unrolled::<$short>(values, sums),)*
+                _ => dispatch!(simd_level(), simd => run(simd, values, width, sums)),
+            }
+        };
+    }
+    by_width!(2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 }
 
 /// One step of West's weighted mean and variance. `share` is this draw's part of the weight so far.
