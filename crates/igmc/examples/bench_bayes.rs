@@ -34,9 +34,23 @@ fn sgld_step(net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
     let (network, rows) = (Network::new(Shape::flat(8), &layers)?, Vec::from_iter(0..targets.len()));
     let starts = [network.initial_parameters(0)];
     let scales = Prior::new(&network).deviations(&starts[0]);
-    let settings =
-        SgldSettings { sampler: Sampler::Cyclical, chains: 1, steps, draws: 8, batch: Some(32), ..Default::default() };
-    let run = || sample(&|| Box::new(NetworkTarget::new(&network, examples, &rows)), &starts, &scales, &settings, runner);
+    let settings = SgldSettings {
+        sampler: Sampler::Cyclical,
+        chains: 1,
+        steps,
+        draws: 8,
+        batch: Some(32),
+        ..Default::default()
+    };
+    let run = || {
+        sample(
+            &|| Box::new(NetworkTarget::new(&network, examples, &rows)),
+            &starts,
+            &scales,
+            &settings,
+            runner,
+        )
+    };
     Ok(json!(best_seconds(run)? / steps as f64))
 }
 

@@ -9,32 +9,41 @@ use igmc_nn::simd_level;
 /// How many values are worked on at a time, so that temporaries stay in the first-level cache.
 pub(super) const BLOCK: usize = 1024;
 
-/// The natural logarithm of a finite `x ≥ 0`, to a few units in the last place.
-///
-/// It has no branch or call, so loops over it vectorise.
+/// For a finite x ≥ 0, the pair (e, s) with ln x = e ln 2 + 2 atanh s and |s| < 0.172.
 #[inline(always)]
-fn ln(x: f64) -> f64 {
+fn reduce(x: f64) -> (f64, f64) {
     const TWO_TO_52: f64 = (1u64 << 52) as f64;
     let (normal, offset) = if x < f64::MIN_POSITIVE { (x * TWO_TO_52, 1075.0) } else { (x, 1023.0) };
     // x = 2ᵉ m with m in [√½, √2).
     let bits = normal.to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let exponent = f64::from_bits(bits >> 52 | TWO_TO_52.to_bits()) - (TWO_TO_52 + offset);
     let m = f64::from_bits((bits & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
-    // ln m = 2 (s + s³/3 + s⁵/5 + …) with s = (m − 1)/(m + 1), so |s| < 0.172.
-    let s = (m - 1.0) / (m + 1.0);
+    (if x > 0.0 { exponent } else { f64::NEG_INFINITY }, (m - 1.0) / (m + 1.0))
+}
+
+/// s + s³/3 + s⁵/5 + …, to double precision for |s| < 0.172, grouped to keep its chains of operations short.
+#[inline(always)]
+fn atanh(s: f64) -> f64 {
     let z = s * s;
-    let z2 = z * z;
-    let even = 1.0 + z2 * (1.0 / 5.0 + z2 * (1.0 / 9.0 + z2 * (1.0 / 13.0 + z2 * (1.0 / 17.0))));
-    let odd = 1.0 / 3.0 + z2 * (1.0 / 7.0 + z2 * (1.0 / 11.0 + z2 * (1.0 / 15.0 + z2 * (1.0 / 19.0))));
-    if x > 0.0 { exponent * LN_2 + 2.0 * s * (even + z * odd) } else { f64::NEG_INFINITY }
+    let (z2, pair) = (z * z, |odd: f64| 1.0 / odd + z * (1.0 / (odd + 2.0)));
+    let z4 = z2 * z2;
+    s * (pair(1.0) + z2 * pair(5.0) + z4 * (pair(9.0) + z2 * pair(13.0) + z4 * pair(17.0)))
 }
 
 /// The summands −p ln q of a cross-entropy, with 0 ln 0 = 0.
 pub(super) fn cross_entropy_terms(p: &[f64], q: &[f64], terms: &mut [f64]) {
     #[simd]
     fn run<S: Simd>(_: S, p: &[f64], q: &[f64], terms: &mut [f64]) {
-        for ((term, &p), &q) in terms.iter_mut().zip(p).zip(q) {
-            *term = -p * ln(q + f64::from(p == 0.0));
+        const PIECE: usize = 256;
+        let mut exponents = [0.0; PIECE];
+        // Two short loops overlap their iterations better than one long one.
+        for ((terms, p), q) in terms.chunks_mut(PIECE).zip(p.chunks(PIECE)).zip(q.chunks(PIECE)) {
+            for (((term, exponent), &p), &q) in terms.iter_mut().zip(&mut exponents).zip(p).zip(q) {
+                (*exponent, *term) = reduce(q + if p == 0.0 { 1.0 } else { 0.0 });
+            }
+            for ((term, exponent), &p) in terms.iter_mut().zip(&exponents).zip(p) {
+                *term = -p * (exponent * LN_2 + 2.0 * atanh(*term));
+            }
         }
     }
     dispatch!(simd_level(), simd => run(simd, p, q, terms));
