@@ -3,6 +3,8 @@
 pub mod cli;
 pub mod memory;
 pub mod model;
+#[allow(dead_code, unused_imports)]
+pub mod plot;
 pub mod read;
 pub mod write;
 
