@@ -6,7 +6,7 @@ use fearless_simd::{f32x16, i32x16, prelude::*};
 
 /// Horner's rule, from the highest power down.
 #[inline(always)]
-fn polynomial<S: Simd, const TERMS: usize>(x: f32x16<S>, coefficients: [f32; TERMS]) -> f32x16<S> {
+pub fn polynomial<S: Simd, const TERMS: usize>(x: f32x16<S>, coefficients: [f32; TERMS]) -> f32x16<S> {
     let mut sum = f32x16::splat(x.simd, coefficients[0]);
     for &coefficient in &coefficients[1..] {
         sum = sum.mul_add(x, coefficient);

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use fearless_simd::{Level, f32x16, prelude::*};
 
 pub(crate) use buffer::Buffer;
-pub use noise::Noise;
+pub use noise::{Noise, NoiseLanes};
 
 /// Channels are padded to a multiple of this, and are the lanes of every vector.
 pub(crate) const LANES: usize = 16;

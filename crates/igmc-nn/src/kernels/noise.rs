@@ -26,38 +26,60 @@ impl Noise {
     pub fn fill_normal(&mut self, values: &mut [f32]) {
         dispatch!(simd_level(), simd => fill::<_, true>(simd, self, values));
     }
+
+    /// The rest of the stream, for a kernel that draws as it goes.
+    #[inline(always)]
+    pub fn lanes<S: Simd>(&self, simd: S) -> NoiseLanes<S> {
+        NoiseLanes(self.0.map(|words| u32x16::load_array(simd, words)))
+    }
 }
 
 #[simd]
 fn fill<S: Simd, const NORMAL: bool>(simd: S, noise: &mut Noise, values: &mut [f32]) {
-    let mut state = noise.0.map(|words| u32x16::load_array(simd, words));
+    let mut lanes = noise.lanes(simd);
     let (pairs, rest) = values.as_chunks_mut::<{ 2 * LANES }>();
     let mut spare = [[0.0; 2 * LANES]];
     for pair in pairs.iter_mut().chain(&mut spare[..usize::from(!rest.is_empty())]) {
-        let (mut first, mut second) = (uniform(&mut state), uniform(&mut state));
-        if NORMAL {
-            // Box and Muller (1958).
-            let (radius, (sine, cosine)) = ((math::ln(first) * -2.0).sqrt(), math::sin_cos(second));
-            (first, second) = (radius * sine, radius * cosine);
-        }
+        let [first, second] = if NORMAL { lanes.normal_pair() } else { [lanes.uniform(), lanes.uniform()] };
         first.store_slice(&mut pair[..LANES]);
         second.store_slice(&mut pair[LANES..]);
     }
     let count = rest.len();
     rest.copy_from_slice(&spare[0][..count]);
-    noise.0 = state.map(u32x16::to_array);
+    noise.0 = lanes.0.map(u32x16::to_array);
 }
 
-#[inline(always)]
-fn uniform<S: Simd>([a, b, c, d]: &mut [u32x16<S>; 4]) -> f32x16<S> {
-    let (word, shifted) = (*a + *d, *b << 9);
-    *c ^= *a;
-    *d ^= *b;
-    *b ^= *c;
-    *a ^= *d;
-    *c ^= shifted;
-    *d = (*d << 11) | (*d >> 21);
-    // An odd 24-bit integer is exact in an f32, and gives neither 0 nor 1.
-    let odd: i32x16<S> = ((word >> 8) | 1).bitcast();
-    odd.to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32)
+/// [`Noise`] held in registers.
+pub struct NoiseLanes<S: Simd>([u32x16<S>; 4]);
+
+impl<S: Simd> NoiseLanes<S> {
+    /// Random words. Their highest bits are the best.
+    #[inline(always)]
+    pub fn word(&mut self) -> u32x16<S> {
+        let [a, b, c, d] = &mut self.0;
+        let (word, shifted) = (*a + *d, *b << 9);
+        *c ^= *a;
+        *d ^= *b;
+        *b ^= *c;
+        *a ^= *d;
+        *c ^= shifted;
+        *d = (*d << 11) | (*d >> 21);
+        word
+    }
+
+    /// Draws from the uniform distribution on (0, 1).
+    #[inline(always)]
+    pub fn uniform(&mut self) -> f32x16<S> {
+        // An odd 24-bit integer is exact in an f32, and gives neither 0 nor 1.
+        let odd: i32x16<S> = ((self.word() >> 8) | 1).bitcast();
+        odd.to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32)
+    }
+
+    /// Two vectors of standard normal draws, by Box and Muller (1958).
+    #[inline(always)]
+    pub fn normal_pair(&mut self) -> [f32x16<S>; 2] {
+        let (radius, (sine, cosine)) =
+            ((math::ln(self.uniform()) * -2.0).sqrt(), math::sin_cos(self.uniform()));
+        [radius * sine, radius * cosine]
+    }
 }
