@@ -4,6 +4,7 @@ pub mod bayes;
 pub mod data;
 pub mod encode;
 mod error;
+pub mod estimate;
 pub mod measures;
 pub mod methods;
 pub mod metrics;

@@ -1,0 +1,138 @@
+//! A posterior, as draws.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::Moments;
+use crate::prediction::check_level;
+use crate::{Error, Result};
+
+/// Draws from a posterior: at least two, all finite, one for each chain.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Vec<f64>", into = "Vec<f64>")]
+pub struct Draws {
+    values: Vec<f64>,
+    sorted: OnceLock<Vec<f64>>,
+}
+
+/// The centre and the width of a posterior.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    /// The posterior mean.
+    pub mean: f64,
+    /// The posterior standard deviation.
+    pub sd: f64,
+    /// The posterior median.
+    pub median: f64,
+    /// The lower end of the equal-tailed interval.
+    pub lower: f64,
+    /// Its upper end.
+    pub upper: f64,
+}
+
+impl Draws {
+    /// The draws, in the order of their chains.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The draws, smallest first.
+    pub fn sorted(&self) -> &[f64] {
+        self.sorted.get_or_init(|| {
+            let mut sorted = self.values.clone();
+            sorted.sort_unstable_by(f64::total_cmp);
+            sorted
+        })
+    }
+
+    /// The posterior mean.
+    pub fn mean(&self) -> f64 {
+        Moments::of(self.values.iter().map(|&value| (value, 1.0))).mean
+    }
+
+    /// The posterior standard deviation.
+    pub fn sd(&self) -> f64 {
+        // Draws of a variance can be too large or small to square.
+        let scale = self.values.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+        let count = self.values.len() as f64;
+        let variance = Moments::of(self.values.iter().map(|&value| (value / scale, 1.0))).variance;
+        scale * (variance * count / (count - 1.0)).sqrt()
+    }
+
+    /// The probability that the statistic is at most `value`: the CDF that Algorithm 1 returns.
+    pub fn cdf(&self, value: f64) -> f64 {
+        self.share(value, |draw| draw <= value)
+    }
+
+    /// The probability that the statistic is less than `value`.
+    pub fn probability_below(&self, value: f64) -> f64 {
+        self.share(value, |draw| draw < value)
+    }
+
+    /// The probability that the statistic is more than `value`.
+    pub fn probability_above(&self, value: f64) -> f64 {
+        1.0 - self.cdf(value)
+    }
+
+    fn share(&self, value: f64, counts: impl Fn(f64) -> bool) -> f64 {
+        let counted = self.sorted().partition_point(|&draw| counts(draw));
+        if value.is_nan() { value } else { counted as f64 / self.values.len() as f64 }
+    }
+
+    /// The value with `probability` of the posterior below it.
+    pub fn quantile(&self, probability: f64) -> Result<f64> {
+        if !(0.0..=1.0).contains(&probability) {
+            return Err(Error::Setting(format!("a probability must be from 0 to 1, not {probability}")));
+        }
+        // The k-th of N draws has k / (N + 1) below it on average, so few chains do not narrow an interval.
+        let sorted = self.sorted();
+        let last = sorted.len() - 1;
+        let position = (probability * (last + 2) as f64 - 1.0).clamp(0.0, last as f64);
+        let index = (position as usize).min(last - 1);
+        let between = sorted[index] + (position - index as f64) * (sorted[index + 1] - sorted[index]);
+        Ok(between.min(sorted[index + 1]))
+    }
+
+    /// The equal-tailed interval that holds `level` of the posterior.
+    pub fn interval(&self, level: f64) -> Result<(f64, f64)> {
+        check_level(level)?;
+        Ok((self.quantile((1.0 - level) / 2.0)?, self.quantile((1.0 + level) / 2.0)?))
+    }
+
+    /// The mean, deviation, median and interval.
+    pub fn spread(&self, level: f64) -> Result<Spread> {
+        let (lower, upper) = self.interval(level)?;
+        Ok(Spread { mean: self.mean(), sd: self.sd(), median: self.quantile(0.5)?, lower, upper })
+    }
+}
+
+impl PartialEq for Draws {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+}
+
+impl TryFrom<Vec<f64>> for Draws {
+    type Error = Error;
+
+    fn try_from(values: Vec<f64>) -> Result<Self> {
+        if let Some(chain) = values.iter().position(|value| !value.is_finite()) {
+            return Err(Error::Diverged(format!(
+                "the statistic of chain {} is {}",
+                chain + 1,
+                values[chain]
+            )));
+        }
+        if values.len() < 2 {
+            return Err(Error::Data(format!("a posterior needs at least 2 draws, not {}", values.len())));
+        }
+        Ok(Self { values, sorted: OnceLock::new() })
+    }
+}
+
+impl From<Draws> for Vec<f64> {
+    fn from(draws: Draws) -> Self {
+        draws.values
+    }
+}

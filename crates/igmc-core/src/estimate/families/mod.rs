@@ -1,0 +1,133 @@
+//! The built-in generative approaches. A new one is a file, and a line in each list here.
+
+mod bernoulli;
+mod bootstrap;
+mod categorical;
+mod copula;
+mod deep;
+mod exponential;
+mod normal;
+mod poisson;
+mod urn;
+
+use std::fmt;
+
+use clap::ValueEnum;
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::deep::Kind;
+use super::{Approach, EstimateSettings, Sample, Statistic};
+use crate::random::Generator;
+use crate::{Error, Result, Runner};
+
+/// A built-in generative approach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    /// Zeros and ones, or one label against the rest
+    Bernoulli,
+    /// A few labels or distinct values
+    Categorical,
+    /// Counts whose variance is their mean
+    Poisson,
+    /// Waiting times
+    Exponential,
+    /// Bell-shaped measurements
+    Normal,
+    /// Any numbers: the urn over the observed values, widened for small samples
+    Bootstrap,
+    /// Any continuous distribution, smoothed (Fong, Holmes and Walker)
+    Copula,
+    /// A variational autoencoder
+    Vae,
+    /// A generative adversarial network
+    Gan,
+    /// A diffusion model
+    Diffusion,
+}
+
+impl Family {
+    /// The family that assumes least, for samples that must share one.
+    pub fn choose<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Self {
+        let of_one = |sample: &Sample| match sample.categories().len() {
+            3.. => Self::Categorical,
+            _ if sample.columns() == 1
+                && sample.values().iter().all(|&value| bernoulli::is_binary(value)) =>
+            {
+                Self::Bernoulli
+            }
+            _ => Self::Bootstrap,
+        };
+        samples.into_iter().map(of_one).find(|&family| family != Self::Bernoulli).unwrap_or(Self::Bernoulli)
+    }
+
+    pub(super) fn why_chosen(self) -> String {
+        let reason = match self {
+            Self::Bernoulli => "there are two outcomes",
+            Self::Categorical => "the values are labels",
+            _ => "it assumes nothing about the shape of the distribution",
+        };
+        format!("chose the {self} family, because {reason}")
+    }
+
+    /// Φ of the observed sample.
+    pub fn fit<'a>(
+        self,
+        sample: &'a Sample,
+        settings: &EstimateSettings,
+        runner: &Runner,
+    ) -> Result<Box<dyn Approach + 'a>> {
+        settings.check()?;
+        self.check_suits(sample, &settings.statistic)?;
+        Ok(match self {
+            Self::Bernoulli => Box::new(bernoulli::Bernoulli::fit(sample, settings)?),
+            Self::Categorical => Box::new(categorical::Categorical::fit(sample, settings)?),
+            Self::Poisson => Box::new(poisson::Poisson::fit(sample, settings)?),
+            Self::Exponential => Box::new(exponential::Exponential::fit(sample, settings)?),
+            Self::Normal => Box::new(normal::Normal::fit(sample, settings)?),
+            Self::Bootstrap => Box::new(bootstrap::Bootstrap::fit(sample, settings)?),
+            Self::Copula => Box::new(copula::Copula::fit(sample, settings, runner)?),
+            Self::Vae => Box::new(deep::Deep::fit(self, Kind::Vae, sample, settings, runner)?),
+            Self::Gan => Box::new(deep::Deep::fit(self, Kind::Gan, sample, settings, runner)?),
+            Self::Diffusion => Box::new(deep::Deep::fit(self, Kind::Diffusion, sample, settings, runner)?),
+        })
+    }
+
+    fn check_suits(self, sample: &Sample, statistic: &Statistic) -> Result<()> {
+        let labelled = !sample.categories().is_empty();
+        let refusal = if labelled && !matches!(self, Self::Bernoulli | Self::Categorical) {
+            format!("the {self} family needs numbers; for labels use bernoulli or categorical")
+        } else if labelled && !matches!(statistic, Statistic::Mean) {
+            format!("labels have no {statistic}; leave the statistic out to estimate their shares")
+        } else if sample.columns() > 1
+            && !matches!(self, Self::Bootstrap | Self::Vae | Self::Gan | Self::Diffusion)
+        {
+            format!("the {self} family takes one column; for several use bootstrap, vae, gan or diffusion")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Setting(refusal))
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no family is hidden").get_name())
+    }
+}
+
+/// A draw from Gamma(`shape`, 1). A shape of 0 gives 0.
+fn gamma_draw(shape: f64, random: &mut Generator) -> f64 {
+    rand_distr::Gamma::new(shape, 1.0).map_or(0.0, |gamma| random.sample(gamma))
+}
+
+/// A positive draw with mean 1 and this variance, which keeps a scaled parameter in its support.
+fn factor_draw(variance: f64, random: &mut Generator) -> f64 {
+    gamma_draw(variance.recip(), random) * variance
+}
+
+/// A draw from χ² with `dof` degrees of freedom.
+fn chi_squared_draw(dof: f64, random: &mut Generator) -> f64 {
+    2.0 * gamma_draw(dof / 2.0, random)
+}
