@@ -1,6 +1,7 @@
 //! The `igmc` command. Each subcommand is a file here, and a line in each of the two lists below.
 
 mod console;
+mod estimate;
 mod fit;
 mod info;
 mod predict;
@@ -46,6 +47,8 @@ Exit status: 0 done, 1 bad data or a failed run, 2 bad usage, 130 interrupted.";
 #[allow(clippy::large_enum_variant)]
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Give the posterior of a mean, variance or quantile
+    Estimate(estimate::Arguments),
     /// Fit a model to a table or to images
     Fit(fit::Arguments),
     /// Predict each row, with intervals and the two kinds of uncertainty
@@ -65,6 +68,7 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result<()> {
         match self {
+            Self::Estimate(arguments) => estimate::run(arguments, console),
             Self::Fit(arguments) => fit::run(arguments, console),
             Self::Predict(arguments) => predict::run(arguments, console),
             Self::Info(arguments) => info::run(arguments, console),

@@ -1,0 +1,115 @@
+//! `igmc estimate`, run as a user runs it.
+
+use std::fs;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const TRIAL: &str = "arm,days,cured\nold,12,no\nold,15,no\nold,11,yes\nold,,no\nold,14,no\nnew,7,yes\nnew,9,yes\nnew,8,no\nnew,6,yes\n";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        fs::write(folder.0.path().join("trial.csv"), TRIAL).unwrap();
+        folder
+    }
+
+    fn run(&self, words: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_igmc"));
+        command.current_dir(self.0.path()).arg("estimate").args(words.split(' ')).output().unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self, words: &str) -> Value {
+        let output = self.run(&format!("{words} --json"));
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[test]
+fn json_has_the_documented_keys() {
+    let result = Folder::new().json("trial.csv --column days --level 0.9");
+    assert_eq!(
+        (&result["family"], &result["rows"], &result["level"]),
+        (&"bootstrap".into(), &8.into(), &0.9.into())
+    );
+    assert_eq!((result.get("depth"), result.get("error_bound")), (Some(&Value::Null), Some(&Value::Null)));
+    assert_eq!(result["chains"], 10_000);
+    // Student's t gives 10.25 ± 2.19.
+    assert!((number(&result["lower"]) - 8.06).abs() < 0.2 && (number(&result["upper"]) - 12.44).abs() < 0.2);
+    assert!((number(&result["mean"]) - 10.25).abs() < 0.1 && number(&result["sd"]) > 1.0);
+}
+
+#[test]
+fn counts_compare_the_second_group_with_the_first() {
+    let result = Folder::new().json("--counts A=120/2400,B=150/2450");
+    assert_eq!((&result["groups"][1]["name"], &result["groups"][1]["rows"]), (&"B".into(), &2450.into()));
+    assert_eq!(result["groups"][0]["error_bound"], 0.005);
+    assert!((number(&result["difference"]["mean"]) - 0.0112).abs() < 3e-4);
+    assert!((number(&result["difference"]["probability_positive"]) - 0.956).abs() < 0.01);
+}
+
+#[test]
+fn labels_are_counted_as_the_positive_one() {
+    let folder = Folder::new();
+    let [yes, no] =
+        ["", " --positive NO"].map(|flag| folder.json(&format!("trial.csv --column cured{flag}")));
+    assert_eq!((&yes["statistic"], &no["statistic"]), (&"share of yes".into(), &"share of no".into()));
+    assert!((number(&yes["mean"]) - 0.45).abs() < 0.01 && (number(&no["mean"]) - 0.55).abs() < 0.01);
+}
+
+#[test]
+fn a_pipe_gets_csv_and_files_get_the_draws_and_the_plot() {
+    let folder = Folder::new();
+    let output = folder.run("trial.csv --column days --by arm --chains 50 --draws draws.csv --plot days.svg");
+    assert!(
+        String::from_utf8(output.stderr)
+            .unwrap()
+            .contains("1 row with a missing value, starting at trial.csv, line 5")
+    );
+    let table = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(
+        table.lines().map(|line| line.split(',').next().unwrap()).collect::<Vec<_>>(),
+        ["name", "new", "old", "old - new"]
+    );
+
+    let draws = folder.read("draws.csv");
+    assert_eq!(draws.lines().count(), 51);
+    let row: Vec<f64> = draws.lines().nth(1).unwrap().split(',').map(|cell| cell.parse().unwrap()).collect();
+    assert!((row[1] - row[0] - row[2]).abs() < 1e-5);
+    assert!(folder.read("days.svg").contains("old - new"));
+}
+
+#[test]
+fn failures_name_their_cause_and_leave_the_data_alone() {
+    let folder = Folder::new();
+    let cases = [
+        ("trial.csv", 2, "--column"),
+        ("trial.csv --column days --family bernoulli", 1, "trial.csv, line 2"),
+        ("trial.csv --column days --statistic quantile:2", 2, "between 0 and 1"),
+        ("trial.csv --column cured --statistic median", 2, "labels have no median"),
+        ("trial.csv --column days --plot days.gif", 2, ".svg"),
+        ("trial.csv --column days --draws trial.csv", 2, "trial.csv"),
+        ("trial.csv --counts 1/2", 2, "cannot be used with"),
+        ("--counts A=3/2", 1, "more successes than trials"),
+        ("--counts A=1/2 --family normal", 2, "summary counts"),
+    ];
+    for (words, status, cause) in cases {
+        let output = folder.run(words);
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(status) && message.contains(cause), "{words}: {message}");
+    }
+    assert_eq!(folder.read("trial.csv"), TRIAL);
+}
