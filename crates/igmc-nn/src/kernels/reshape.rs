@@ -74,13 +74,22 @@ pub(crate) fn transpose(from: (&[f32], usize), (rows, columns): (usize, usize), 
                 }
                 // A perfect shuffle rotates the 8 bits of (row, column) by one, so four of them swap the two.
                 let block = shuffle(shuffle(shuffle(shuffle(block))));
-                for (column, vector) in block.into_iter().enumerate() {
+                for (column, &vector) in block.iter().enumerate() {
                     if left + column < columns {
                         store(vector, to, (left + column) * to_stride + top);
                     }
                 }
             }
         }
+    }
+    // A regression's output layer would fill an eighth of each block.
+    if columns <= 4 {
+        for column in 0..columns {
+            let (line, padding) = to.0[column * to.1..][..padded(rows)].split_at_mut(rows);
+            line.iter_mut().enumerate().for_each(|(row, value)| *value = from.0[row * from.1 + column]);
+            padding.fill(0.0);
+        }
+        return;
     }
     dispatch!(simd_level(), simd => run(simd, from, rows, columns, to));
 }
