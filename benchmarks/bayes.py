@@ -6,6 +6,8 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library si
 
 import itertools
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import blackjax
 import jax
@@ -18,38 +20,42 @@ from scipy import special, stats
 ROWS, BATCH = 1024, 32
 
 
-def blackjax_step(hidden: list[int], steps: int, generator: str) -> float:
-    """Seconds a step, with the whole chain in one compiled scan, flat parameters and batches drawn before."""
+def blackjax_step(hidden: list[int], steps: int, generator: str, flat: bool) -> float:
+    """Seconds a step, with the whole chain in one compiled scan and its batches drawn beforehand."""
     random = np.random.default_rng(0)
     x = jnp.asarray(random.normal(size=(ROWS, 8)), jnp.float32)
     y = jnp.sin(x[:, 0]) + x[:, 1] * x[:, 2]
     sizes = itertools.pairwise([8, *hidden, 1])
-    start, unravel = ravel_pytree([(random.normal(size=(m, n)) / m**0.5, np.zeros(n)) for m, n in sizes])
+    tree = [(jnp.asarray(random.normal(size=(m, n)) / m**0.5), jnp.zeros(n)) for m, n in sizes]
+    start, unravel = ravel_pytree(tree) if flat else (tree, lambda position: position)
 
-    def log_posterior(flat: jax.Array, rows: jax.Array) -> jax.Array:
-        *layers, (weights, bias) = unravel(flat)
+    def log_posterior(position: Any, rows: jax.Array) -> jax.Array:
+        *layers, (weights, bias) = unravel(position)
         values = x[rows]
         for hidden_weights, hidden_bias in layers:
             values = jax.nn.relu(values @ hidden_weights + hidden_bias)
         residuals = (values @ weights + bias)[:, 0] - y[rows]
-        return -0.5 * (flat @ flat + ROWS / BATCH * residuals @ residuals)
+        squares = sum(jnp.vdot(leaf, leaf) for leaf in jax.tree.leaves(position))
+        return -0.5 * (squares + ROWS / BATCH * residuals @ residuals)
 
     sampler = blackjax.sgld(jax.grad(log_posterior))
 
-    @jax.jit
-    def chain(keys: jax.Array, batches: jax.Array) -> jax.Array:
-        return jax.lax.scan(lambda at, new: (sampler.step(new[0], at, new[1], 1e-5), None), start, (keys, batches))[0]
+    def step(position: Any, inputs: tuple[jax.Array, jax.Array]) -> tuple[Any, None]:
+        return sampler.step(inputs[0], position, inputs[1], 1e-5), None
 
+    chain = jax.jit(lambda inputs: jax.lax.scan(step, start, inputs)[0])
     keys = jax.random.split(jax.random.key(0, impl=generator), steps)
     batches = jnp.asarray(random.integers(ROWS, size=(steps, BATCH)))
-    return best_seconds(lambda: chain(keys, batches).block_until_ready()) / steps
+    return best_seconds(lambda: jax.block_until_ready(chain((keys, batches)))) / steps
 
 
-def time_sgld(scale: int) -> None:
-    for hidden, steps in [([50], 20_000 // scale), ([128, 128], 1000 // scale)]:
+def time_sgld(_: Path, scale: int) -> None:
+    for hidden, steps in [([50], 10_000 // scale), ([128, 128], 500 // scale)]:
+        job = f"SGLD step, 8-{'-'.join(map(str, hidden))}-1, batch {BATCH}"
         ours = example("bench_bayes", "sgld", ",".join(f"dense:{units}" for units in hidden), 5 * steps)
-        peers = {f"BlackJAX, {name}": blackjax_step(hidden, steps, name) for name in ["threefry2x32", "rbg"]}
-        print_ratio(f"SGLD step, 8-{'-'.join(map(str, hidden))}-1, batch {BATCH}", ours, peers)
+        for flat, layout in [(False, "a tree of layers"), (True, "one flat vector")]:
+            times = [blackjax_step(hidden, steps, name, flat) for name in ["threefry2x32", "rbg"]]
+            print_ratio(job, ours, {f"BlackJAX, {layout}": min(times)})
 
 
 def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
@@ -60,7 +66,7 @@ def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
     return [mean, aleatoric, total - aleatoric, entropy, entropy - expected]
 
 
-def time_measures(scale: int) -> None:
+def time_measures(_: Path, scale: int) -> None:
     count = 10_000_000 // scale
     ours = example("bench_bayes", "measures", count)
     random = np.random.default_rng(0)
@@ -91,7 +97,7 @@ def main() -> None:
     print_header()
     for name, part in parts.items():
         if options.only in (None, name):
-            part(10 if options.quick else 1)
+            part(options.data, 10 if options.quick else 1)
 
 
 if __name__ == "__main__":

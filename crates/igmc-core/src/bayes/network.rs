@@ -40,9 +40,12 @@ impl Group {
 
     /// The shape and scale of v's distribution given the parameters.
     #[inline(always)]
-    fn conditional(&self, parameters: &[f32]) -> (f64, f64) {
+    fn conditional<S: Simd>(&self, simd: S, parameters: &[f32]) -> (f64, f64) {
         let members = &parameters[self.range.clone()];
-        (SHAPE + 0.5 * members.len() as f64, self.variance + 0.5 * f64::from(sum_of_products([members; 2])))
+        (
+            SHAPE + 0.5 * members.len() as f64,
+            self.variance + 0.5 * f64::from(sum_of_products(simd, [members; 2])),
+        )
     }
 }
 
@@ -63,7 +66,7 @@ impl Prior {
     /// The deviation of each parameter's prior, as `parameters` suggest it.
     pub fn deviations(&self, parameters: &[f32]) -> Vec<f32> {
         let deviations = self.0.iter().flat_map(|group| {
-            let (shape, scale) = group.conditional(parameters);
+            let (shape, scale) = dispatch!(simd_level(), simd => group.conditional(simd, parameters));
             std::iter::repeat_n((scale / shape).sqrt() as f32, group.range.len())
         });
         deviations.collect()
@@ -72,10 +75,10 @@ impl Prior {
 
 /// Adds the log prior's gradient to `gradient`, and returns the log prior.
 #[simd]
-fn add_prior<S: Simd>(_: S, prior: &Prior, parameters: &[f32], gradient: &mut [f32]) -> f64 {
+fn add_prior<S: Simd>(simd: S, prior: &Prior, parameters: &[f32], gradient: &mut [f32]) -> f64 {
     let mut total = 0.0;
     for group in &prior.0 {
-        let (shape, scale) = group.conditional(parameters);
+        let (shape, scale) = group.conditional(simd, parameters);
         let precision = (shape / scale) as f32;
         for (slope, value) in gradient[group.range.clone()].iter_mut().zip(&parameters[group.range.clone()]) {
             *slope -= precision * value;
@@ -92,6 +95,7 @@ pub struct NetworkTarget<'a> {
     prior: Prior,
     batch_gradient: BatchGradient,
     batch: Vec<usize>,
+    likelihood_weight: f32,
 }
 
 impl<'a> NetworkTarget<'a> {
@@ -102,7 +106,19 @@ impl<'a> NetworkTarget<'a> {
             igmc_nn::Truth::Values(_) => Head::Gaussian { beta: 0.0 },
         };
         let batch_gradient = BatchGradient::new(network, head);
-        Self { examples, rows, prior: Prior::new(network), batch_gradient, batch: Vec::new() }
+        Self {
+            examples,
+            rows,
+            prior: Prior::new(network),
+            batch_gradient,
+            batch: Vec::new(),
+            likelihood_weight: 1.0,
+        }
+    }
+
+    /// Counts each row `weight` times.
+    pub fn with_likelihood_weight(self, weight: f32) -> Self {
+        Self { likelihood_weight: weight, ..self }
     }
 }
 
@@ -115,7 +131,7 @@ impl Target for NetworkTarget<'_> {
         self.batch.clear();
         self.batch.extend(rows.iter().map(|&row| self.rows[row]));
         // The engine's loss is the negative log likelihood.
-        let scale = -(self.rows.len() as f32) / rows.len() as f32;
+        let scale = -self.likelihood_weight * self.rows.len() as f32 / rows.len() as f32;
         let likelihood =
             self.batch_gradient.compute(position, &self.examples, &self.batch, scale, 0, gradient);
         let prior = dispatch!(simd_level(), simd => add_prior(simd, &self.prior, position, gradient));

@@ -13,11 +13,10 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::density::LogDensity;
+use super::sums::{LANES, sum_of_products};
 use super::target::{Estimate, Pace, Target, check_range, default_batch};
 use super::whiten::{Whitened, Whitening};
 use crate::{Error, Job, Result, Runner};
-
-const LANES: usize = 16;
 
 /// How to fit a mean-field approximation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,9 +125,11 @@ pub fn approximate(
     let mut state = State::new(mean, sd);
     let rule = Rule::AdamW { beta1: 0.9, beta2: 0.999 };
     let mut optimisers = [(); 2].map(|()| Optimiser::new(rule, 0.0, mean.len()));
+    let mut usual_square = 0.0;
     for step in 0..settings.steps {
         noise.fill_normal(&mut state.normals);
         state.evaluate(target, batches.next_batch())?;
+        dispatch!(simd_level(), simd => limit_spike(simd, &mut state.gradient, &mut usual_square));
         dispatch!(simd_level(), simd => differentiate(simd, &mut state));
         // A negative rate climbs.
         let rate =
@@ -224,6 +225,19 @@ fn reparameterise<S: Simd>(simd: S, state: &mut State) {
         let sd = math::exp(f32x16::from_slice(simd, log_sd));
         (sd * f32x16::from_slice(simd, normal) + f32x16::from_slice(simd, mean)).store_array(position);
     }
+}
+
+/// Shrinks a gradient to 8 times the usual length. Light tails almost never reach that, but one draw that
+/// predicts a tiny noise can exceed it a millionfold and undo the fit.
+#[simd]
+fn limit_spike<S: Simd>(simd: S, gradient: &mut [f32], usual_square: &mut f32) {
+    let square = sum_of_products(simd, [&*gradient; 2]).min(f32::MAX);
+    let limit = if *usual_square > 0.0 { 64.0 * *usual_square } else { square };
+    if square > limit {
+        let shrink = (limit / square).sqrt();
+        gradient.iter_mut().for_each(|slope| *slope *= shrink);
+    }
+    *usual_square += if *usual_square > 0.0 { 0.01 * (square.min(limit) - *usual_square) } else { square };
 }
 
 /// The bound's slope in ln σ is E\[gσε\] + 1. Writing the 1 as ε² removes all noise where q matches the

@@ -62,8 +62,8 @@ impl Gauge {
 
 /// Returns the component of the preconditioned gradient along the current direction.
 #[simd]
-fn absorb<S: Simd>(_: S, gauge: &mut Gauge, gradient: &[f32], scales: &[f32], share: f32) -> f32 {
-    let along = sum_of_products([gradient, scales, &gauge.direction]);
+fn absorb<S: Simd>(simd: S, gauge: &mut Gauge, gradient: &[f32], scales: &[f32], share: f32) -> f32 {
+    let along = sum_of_products(simd, [gradient, scales, &gauge.direction]);
     let sums = gauge.next_direction.iter_mut().zip(&mut gauge.mean_squares);
     for ((next, mean_square), (slope, scale)) in sums.zip(gradient.iter().zip(scales)) {
         *next += along * slope * scale;
@@ -74,8 +74,8 @@ fn absorb<S: Simd>(_: S, gauge: &mut Gauge, gradient: &[f32], scales: &[f32], sh
 
 /// Adopts the new direction. Half of its sum carries over, as one window is too short to find it.
 #[simd]
-fn turn<S: Simd>(_: S, gauge: &mut Gauge) {
-    let length = sum_of_products([&gauge.next_direction, &gauge.next_direction]).sqrt();
+fn turn<S: Simd>(simd: S, gauge: &mut Gauge) {
+    let length = sum_of_products(simd, [&gauge.next_direction, &gauge.next_direction]).sqrt();
     if !length.is_normal() {
         return gauge.next_direction.fill(0.0);
     }
