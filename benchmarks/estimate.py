@@ -56,9 +56,11 @@ def steps(options: argparse.Namespace) -> None:
 
 
 def limits(options: argparse.Namespace) -> None:
-    """The default on numbers."""
+    """The defaults on numbers and on zeros and ones."""
     values = np.random.default_rng(0).lognormal(size=1000)
     race("bootstrap limit, 1,000 rows, 10,000 chains", values, peers.dirichlet_means(values, 10_000))
+    values = (np.arange(50) < 15).astype(float)
+    race("bernoulli limit, 10,000 chains", values, {"NumPy": lambda: peers.beta(15.5, 35.5, 10_000)}, 10)
 
 
 def copula(options: argparse.Namespace) -> None:

@@ -151,8 +151,15 @@ def dirichlet_means(values: Array, chains: int) -> dict[str, Callable[[], Array]
     return {"NumPy": blocks, "NumPy, dirichlet": lambda: RANDOM.dirichlet(columns[:, 1], chains) @ values}
 
 
+def beta(successes: float, failures: float, chains: int) -> Array:
+    """The Bernoulli urn's limit, with the figures that our time includes."""
+    draws = RANDOM.beta(successes, failures, chains)
+    draws.std(), np.quantile(draws, [0.025, 0.5, 0.975])
+    return draws
+
+
 def copula(values: Array, chains: int, depth: int) -> dict[str, Callable[[], Array]]:
-    """The forward recursion on 200 points, in float32. Fitting is left out of its time, though not of ours."""
+    """The forward recursion on 200 points, in float32. Its time leaves out the fit; ours does not."""
     import jax
     import jax.numpy as jnp
 

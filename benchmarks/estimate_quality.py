@@ -41,9 +41,8 @@ def intervals(samples: NDArray[Any], statistic: str) -> NDArray[Any]:
 
 
 def coverage(options: argparse.Namespace) -> None:
-    print(
-        "| Data | Rows | Mean covered | By Student's t | Width over t's | Median covered |\n|---|---|---|---|---|---|"
-    )
+    print("| Data | Rows | Mean covered | By Student's t | Width over t's | Median covered |")
+    print("|---|---|---|---|---|---|")
     random, replications = np.random.default_rng(0), 200 if options.quick else 4000
     for name, shape in SHAPES.items():
         for rows in (5, 10, 30, 1000):

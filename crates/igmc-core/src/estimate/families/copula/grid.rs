@@ -18,9 +18,9 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// Where `target` falls among increasing `values`, or the nearer end.
-    pub fn of<T: Copy + Into<f64>>(target: f64, values: &[T; POINTS]) -> Self {
-        let cell = values[1..POINTS - 1].partition_point(|&value| value.into() < target);
+    /// Where `target` falls among increasing `values`, `rank` of which are under it, or the nearer end.
+    fn of<T: Copy + Into<f64>>(target: f64, values: &[T; POINTS], rank: usize) -> Self {
+        let cell = rank.clamp(1, POINTS - 1) - 1;
         let (low, high) = (values[cell].into(), values[cell + 1].into());
         Self {
             cell,
@@ -60,12 +60,12 @@ impl Grid {
     }
 
     pub fn place(&self, value: f64) -> Place {
-        Place::of(value, &self.values)
+        Place::of(value, &self.values, self.values.partition_point(|&point| point < value))
     }
 
     /// The value whose normal score under `curve` is `score`.
     pub fn value(&self, curve: &Curve, score: f64) -> f64 {
-        Place::of(score, &curve.scores).read(&self.values)
+        Place::of(score, &curve.scores, curve.rank(score)).read(&self.values)
     }
 }
 
