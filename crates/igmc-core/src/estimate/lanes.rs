@@ -68,14 +68,13 @@ pub(super) fn generators<S: Simd>(simd: S, seed: u64) -> [NoiseLanes<S>; VECTORS
     [0, 1, 2, 3].map(|vector| Noise::new(derive_seed(seed, "lanes", vector)).lanes(simd))
 }
 
-/// ln(`top` / x) for 0 < x ≤ `top`, a power of two, in two thirds of the instructions of a full logarithm.
+/// ln(`top` / x) for 0 < x ≤ `top`, a power of two, in half the instructions of a full logarithm.
 ///
 /// The bits of a float, read as an integer, are its logarithm joined by straight lines between the powers of
-/// two. A polynomial adds the curve. It is off by at most 2e-5, and by 1e-7 on average over uniform draws.
+/// two. A polynomial adds the curve. It is off by at most 1e-4, and by 1e-7 on average over uniform draws.
 #[inline(always)]
 pub(super) fn ln_ratio<S: Simd>(top: f32, x: f32x16<S>) -> f32x16<S> {
-    const CURVE: [f32; 6] =
-        [0.030_501_727, -0.284_485_04, 1.118_852_7, -2.445_330_6, 2.825_744_6, -1.245_283_5];
+    const CURVE: [f32; 5] = [-0.055_722_09, 0.442_731_14, -1.461_649_9, 2.121_663, -1.047_022_2];
     const FRACTION: u32 = (1 << 23) - 1;
     let lines = (u32x16::splat(x.simd, top.to_bits()) - x.to_bits()).bitcast::<i32x16<S>>();
     let mantissa = f32x16::from_bits((x.to_bits() & FRACTION) | 1f32.to_bits());

@@ -4,10 +4,10 @@ use igmc_core::estimate::deep::{DeepModel, Kind};
 use igmc_core::estimate::{Sample, estimate};
 use igmc_core::random::stream;
 use ndarray::Array2;
-use rand_distr::StandardNormal;
+use rand_distr::{LogNormal, StandardNormal};
 use serde_json::json;
 
-use crate::{RUNNER, assert_moments, drawn, moments, settings};
+use crate::{RUNNER, assert_moments, drawn, moments, run, settings};
 
 const KINDS: [Kind; 3] = [Kind::Vae, Kind::Gan, Kind::Diffusion];
 
@@ -31,6 +31,15 @@ fn the_mean_of_each_column_is_an_urns() {
         let products = a.values().iter().zip(b.values()).map(|(x, y)| (x - a.mean()) * (y - b.mean()));
         assert!(products.sum::<f64>() / 99.0 / (a.sd() * b.sd()) > 0.85, "{kind:?}");
     }
+}
+
+#[test]
+fn a_long_tail_does_not_carry_the_median_off() {
+    let values = drawn(LogNormal::new(0.0, 1.5).unwrap(), 400, 11);
+    let urn = run(&values, json!({"statistic": "median"})).draws;
+    let gan = run(&values, json!({"family": "gan", "statistic": "median", "chains": 40})).draws;
+    assert!((gan.mean() - urn.mean()).abs() < 0.75 * urn.sd(), "{} against {}", gan.mean(), urn.mean());
+    assert!((0.6..1.6).contains(&(gan.sd() / urn.sd())), "{} against {}", gan.sd(), urn.sd());
 }
 
 #[test]

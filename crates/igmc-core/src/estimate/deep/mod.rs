@@ -7,6 +7,7 @@ mod diffusion;
 mod gan;
 mod net;
 mod vae;
+mod warp;
 
 use igmc_nn::{Noise, Schedule};
 use ndarray::{Array2, ArrayView2, Axis};
@@ -14,6 +15,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use self::net::{BATCH, Rows};
+use self::warp::Warp;
 use super::Moments;
 use crate::random::{Generator, derive_seed, stream};
 use crate::{Error, Result, Runner};
@@ -57,16 +59,16 @@ trait Generative: Send + Sync {
 pub struct DeepModel {
     networks: Box<dyn Generative>,
     inputs: usize,
-    /// Each target's mean and deviation at the first fit, which the networks are tied to.
-    scales: Vec<(f64, f64)>,
+    /// Each target's scale at the first fit, which the networks are tied to.
+    warps: Vec<Warp>,
     /// Added to every draw, so that the model's mean is the data's.
     offsets: Vec<f64>,
 }
 
 impl Clone for DeepModel {
     fn clone(&self) -> Self {
-        let (scales, offsets) = (self.scales.clone(), self.offsets.clone());
-        Self { networks: self.networks.duplicate(), inputs: self.inputs, scales, offsets }
+        let (warps, offsets) = (self.warps.clone(), self.offsets.clone());
+        Self { networks: self.networks.duplicate(), inputs: self.inputs, warps, offsets }
     }
 }
 
@@ -92,12 +94,12 @@ impl DeepModel {
             Kind::Gan => Box::new(gan::Gan::new(widths, seed)?),
             Kind::Diffusion => Box::new(diffusion::Diffusion::new(widths, seed)?),
         };
-        let scales = column_moments(targets).map(|moments| (moments.mean, moments.variance.sqrt())).collect();
-        let mut model = Self { networks, inputs: inputs.ncols(), scales, offsets: vec![0.0; columns] };
-        model.check_data(inputs, targets)?;
-        if let Some(column) = model.scales.iter().position(|(_, deviation)| !deviation.is_normal()) {
-            return Err(Error::Data(format!("target {} has no spread to learn", column + 1)));
-        }
+        check_data(inputs, targets, widths)?;
+        let warp = |(column, values)| {
+            Warp::fit(values).ok_or_else(|| Error::Data(format!("target {column} has no spread to learn")))
+        };
+        let warps = (1..).zip(targets.columns()).map(warp).collect::<Result<_>>()?;
+        let mut model = Self { networks, inputs: inputs.ncols(), warps, offsets: vec![0.0; columns] };
 
         let steps = model.networks.steps();
         let stage = |progress| Stage { rate: Schedule::OneCycle.factor(progress), progress };
@@ -120,24 +122,23 @@ impl DeepModel {
         seed: u64,
         runner: &Runner,
     ) -> Result<()> {
-        self.check_data(inputs, targets)?;
+        check_data(inputs, targets, (self.inputs, self.warps.len()))?;
         self.tune(inputs, targets, seed, runner)?;
         self.centre(inputs, targets, seed)
     }
 
     /// One draw of the targets for each row of `inputs`.
     pub fn draw(&mut self, inputs: ArrayView2<f32>, random: &mut Generator) -> Result<Array2<f64>> {
-        self.check_inputs(inputs)?;
+        check_inputs(inputs, self.inputs)?;
         let mut noise = Noise::new(random.random());
-        let mut draws = Array2::zeros((inputs.nrows(), self.scales.len()));
+        let mut draws = Array2::zeros((inputs.nrows(), self.warps.len()));
         for (inputs, mut draws) in
             inputs.axis_chunks_iter(Axis(0), BATCH).zip(draws.axis_chunks_iter_mut(Axis(0), BATCH))
         {
             let inputs = Rows::from_fn(inputs.nrows(), self.inputs, |row, column| inputs[[row, column]]);
             let generated = self.networks.generate(&inputs, &mut noise);
             for ((row, column), draw) in draws.indexed_iter_mut() {
-                let (mean, deviation) = self.scales[column];
-                *draw = mean + self.offsets[column] + deviation * f64::from(generated.at(row, column));
+                *draw = self.offsets[column] + self.warps[column].undo(generated.at(row, column));
             }
         }
         match draws.iter().find(|draw| !draw.is_finite()) {
@@ -177,9 +178,8 @@ impl DeepModel {
             let rows: [usize; BATCH] =
                 std::array::from_fn(|_| random.random_range(0..targets.nrows() as u64) as usize);
             let inputs = Rows::from_fn(BATCH, self.inputs, |row, column| inputs[[rows[row], column]]);
-            let targets = Rows::from_fn(BATCH, self.scales.len(), |row, column| {
-                let (mean, deviation) = self.scales[column];
-                ((targets[[rows[row], column]] - mean) / deviation) as f32
+            let targets = Rows::from_fn(BATCH, self.warps.len(), |row, column| {
+                self.warps[column].apply(targets[[rows[row], column]])
             });
             self.networks.train(&inputs, &targets, &mut noise, stage);
         }
@@ -199,29 +199,24 @@ impl DeepModel {
         }
         Ok(())
     }
+}
 
-    fn check_inputs(&self, inputs: ArrayView2<f32>) -> Result<()> {
-        if inputs.ncols() != self.inputs {
-            return Err(Error::Data(format!(
-                "the model takes {} inputs, not {}",
-                self.inputs,
-                inputs.ncols()
-            )));
-        }
-        require_finite(inputs, "input")
+fn check_inputs(inputs: ArrayView2<f32>, columns: usize) -> Result<()> {
+    if inputs.ncols() != columns {
+        return Err(Error::Data(format!("the model takes {columns} inputs, not {}", inputs.ncols())));
     }
+    require_finite(inputs, "input")
+}
 
-    fn check_data(&self, inputs: ArrayView2<f32>, targets: ArrayView2<f64>) -> Result<()> {
-        let wanted = (inputs.nrows(), self.scales.len());
-        if targets.dim() != wanted || targets.is_empty() {
-            return Err(Error::Data(format!(
-                "the targets are {:?}; they must be {wanted:?}, and not empty",
-                targets.dim()
-            )));
-        }
-        self.check_inputs(inputs)?;
-        require_finite(targets, "target")
+fn check_data(inputs: ArrayView2<f32>, targets: ArrayView2<f64>, columns: (usize, usize)) -> Result<()> {
+    let (found, wanted) = (targets.dim(), (inputs.nrows(), columns.1));
+    if found != wanted || targets.is_empty() {
+        return Err(Error::Data(format!(
+            "the targets are {found:?}; they must be {wanted:?}, and not empty"
+        )));
     }
+    check_inputs(inputs, columns.0)?;
+    require_finite(targets, "target")
 }
 
 fn require_finite<T: Copy + Into<f64>>(values: ArrayView2<T>, what: &str) -> Result<()> {

@@ -3,15 +3,17 @@
 //! It is trained once. Each chain then draws a block of rows, trains a little more on the longer sample,
 //! and repeats. Left alone, a model that learns from itself drifts and collapses, so two things hold it to
 //! Theorem 1's condition at every step. Its draws come from a pool that is moved and scaled to the sample's
-//! mean and variance. Between refits it learns as an urn does, by drawing the block's own rows again.
+//! mean, and to its variance or the quantile wanted.
+//! Between refits it learns as an urn does, by drawing the block's own rows again.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1};
 use rand::RngExt;
 
 use super::Family;
 use super::bootstrap::check_quantile_in_reach;
 use crate::estimate::deep::{DeepModel, Kind, column_moments};
-use crate::estimate::{Approach, Chain, EstimateSettings, Properties, Sample};
+use crate::estimate::population::Weighted;
+use crate::estimate::{Approach, Chain, EstimateSettings, Properties, Sample, Statistic};
 use crate::random::Generator;
 use crate::{Error, Result, Runner};
 
@@ -29,6 +31,8 @@ pub(super) struct Deep<'a> {
     family: Family,
     sample: &'a Sample,
     model: DeepModel,
+    /// The quantile that is being estimated, if one is.
+    share: Option<f64>,
     unchecked: bool,
     runner: Runner,
 }
@@ -39,6 +43,23 @@ fn no_inputs(rows: usize) -> Array2<f32> {
 
 fn as_rows(values: &[f64], columns: usize) -> ArrayView2<'_, f64> {
     ArrayView2::from_shape((values.len() / columns, columns), values).expect("whole rows")
+}
+
+/// Moves the pool's quantile to the data's, and scales each side of it so that their means agree too.
+///
+/// A network that misses a long tail has the wrong variance, and scaling to that would carry the quantile off.
+fn pin_quantile(mut pool: ArrayViewMut1<f64>, data: ArrayView1<f64>, share: f64) {
+    let describe = |values: ArrayView1<f64>| {
+        let values = values.to_vec();
+        let pivot = Weighted { values: &values, columns: 1, weights: None }.quantile(0, share);
+        let reach = |side: f64| values.iter().map(|value| (side * (value - pivot)).max(0.0)).sum::<f64>();
+        (pivot, [-1.0, 1.0].map(|side| reach(side) / values.len() as f64))
+    };
+    let ((from, have), (to, want)) = (describe(pool.view()), describe(data));
+    pool.mapv_inplace(|value| {
+        let side = usize::from(value > from);
+        if value == from { to } else { to + (value - from) / have[side] * want[side] }
+    });
 }
 
 impl<'a> Deep<'a> {
@@ -59,17 +80,16 @@ impl<'a> Deep<'a> {
         }
         let targets = as_rows(sample.values(), sample.columns());
         let model = DeepModel::fit(kind, no_inputs(targets.nrows()).view(), targets, settings.seed, runner)?;
-        Ok(Self { family, sample, model, unchecked: settings.unchecked, runner: runner.clone() })
+        let share = if let Statistic::Quantile(share) = settings.statistic { Some(share) } else { None };
+        Ok(Self { family, sample, model, share, unchecked: settings.unchecked, runner: runner.clone() })
     }
 
-    /// Draws from `model` that have exactly the mean and variance of `completed`.
+    /// Draws from `model` that have exactly the mean of `completed`, and its variance or its quantile.
     fn pool(&self, model: &mut DeepModel, completed: &[f64], random: &mut Generator) -> Result<Array2<f64>> {
         let completed = as_rows(completed, self.sample.columns());
         let mut pool = model.draw(no_inputs(POOL).view(), random)?;
         let generated: Vec<_> = column_moments(pool.view()).collect();
-        for ((mut column, model), data) in
-            pool.columns_mut().into_iter().zip(generated).zip(column_moments(completed))
-        {
+        for (index, (model, data)) in generated.into_iter().zip(column_moments(completed)).enumerate() {
             let spread = (model.variance / data.variance).sqrt();
             if spread == 0.0 || !(self.unchecked || (WORST_SPREAD.recip()..WORST_SPREAD).contains(&spread)) {
                 return Err(Error::Diverged(format!(
@@ -80,7 +100,12 @@ impl<'a> Deep<'a> {
                     completed.nrows()
                 )));
             }
-            column.mapv_inplace(|value| data.mean + (value - model.mean) / spread);
+            match self.share {
+                Some(share) => pin_quantile(pool.column_mut(index), completed.column(index), share),
+                None => {
+                    pool.column_mut(index).mapv_inplace(|value| data.mean + (value - model.mean) / spread)
+                }
+            }
         }
         Ok(pool)
     }

@@ -77,8 +77,9 @@ fn grow<S: Simd, const PLUG_IN: bool>(simd: S, segment: Segment) -> [f64; CHAINS
     for _ in 0..segment.steps {
         let share = (taken + first).recip();
         taken += 1.0;
-        for (change, noise) in changes.iter_mut().zip(&mut noise) {
-            let draw = lanes::exponential(noise);
+        for (vector, change) in changes.iter_mut().enumerate() {
+            // Two generators leave enough registers for the logarithm's constants.
+            let draw = lanes::exponential(&mut noise[vector % 2]);
             *change = if PLUG_IN {
                 let step = draw.mul_sub(share, share);
                 change.mul_add(step, *change + step)

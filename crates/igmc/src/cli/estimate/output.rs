@@ -48,6 +48,16 @@ impl<'a> Posterior<'a> {
         self.draws.spread(self.run.level)
     }
 
+    /// The probability of a positive value, as text that claims no more than the draws can show.
+    pub fn chance_of_positive(&self) -> String {
+        let least = (self.draws.values().len() as f64).recip().max(0.001);
+        match self.draws.probability_above(0.0) {
+            probability if probability < least => format!("under {least:.3}"),
+            probability if probability > 1.0 - least => format!("over {:.3}", 1.0 - least),
+            probability => format!("{probability:.3}"),
+        }
+    }
+
     /// The run, if this is the posterior that its bounds and diagnostic describe.
     pub fn own_run(&self) -> Option<&'a Estimate> {
         (!self.is_difference && *self.draws == self.run.draws).then_some(self.run)
@@ -112,7 +122,7 @@ pub fn plot(posteriors: &[Posterior]) -> Result<Figure> {
     }
     Ok(match differences[..] {
         [difference] => {
-            let title = format!("Positive with probability {:.3}", difference.draws.probability_above(0.0));
+            let title = format!("Positive with probability {}", difference.chance_of_positive());
             let panel = Plot::new(title, &difference.name, "CDF").cdf("", difference.draws.values());
             Figure::grid(2, [main, panel.guide("", &[0.0, 0.0], &[0.0, 1.0])])
         }

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::Console;
 use crate::estimate::{Estimate, Range, Spread};
 use crate::table::{Cells, Table};
-use crate::write::readable;
+use crate::write::{printable, readable};
 
 /// Writes numbers down to the third figure of a posterior's width.
 #[derive(Clone, Copy)]
@@ -30,8 +30,10 @@ impl Precision {
 pub fn show(posteriors: &[Posterior], console: &Console) -> Result<()> {
     let (run, chains) = (posteriors[0].run, posteriors[0].draws.values().len());
     let depth = run.depth.map_or_else(|| "run to the limit".into(), |depth| format!("of depth {depth}"));
-    let heading = format!("{}, under the {} family: {chains} chains {depth}", run.statistic, run.family);
-    console.print_facts(&[("Posterior of the".into(), heading)])?;
+    let Estimate { statistic, family, .. } = run;
+    console.print(&printable(&format!(
+        "Posterior of the {statistic} under the {family} family, from {chains} chains {depth}"
+    )))?;
     console.write_table(&table(posteriors)?, None)?;
 
     let (differences, groups): (Vec<_>, Vec<_>) =
@@ -43,8 +45,7 @@ pub fn show(posteriors: &[Posterior], console: &Console) -> Result<()> {
     }
     facts.push(Default::default());
     for difference in differences {
-        let probability = difference.draws.probability_above(0.0);
-        facts.push((format!("P({} > 0)", difference.name), format!("{probability:.3}")));
+        facts.push((format!("P({} > 0)", difference.name), difference.chance_of_positive()));
     }
     let runs: Vec<_> =
         groups.iter().filter_map(|posterior| Some((posterior, posterior.own_run()?))).collect();

@@ -67,7 +67,8 @@ impl Curve {
     /// How many points have a score under this one. Comparing them all is faster than a binary search.
     pub fn rank(&self, score: f64) -> usize {
         let score = score as f32;
-        dispatch!(simd_level(), _ => self.scores.iter().map(|&other| u32::from(other < score)).sum::<u32>()) as usize
+        dispatch!(simd_level(), _ => self.scores.iter().map(|&other| u32::from(other < score)).sum::<u32>())
+            as usize
     }
 
     /// P ← (1 − weight) P + weight Φ((Φ⁻¹(P) − ρ score) / √(1 − ρ²)), for an observation with this normal score.
