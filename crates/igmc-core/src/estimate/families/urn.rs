@@ -121,19 +121,22 @@ pub(super) fn fill(balls: &mut [f64], observed: usize, seed: u64) -> Sums {
 
 #[simd]
 fn copy_and_sum<S: Simd>(simd: S, balls: &mut [f64], observed: usize, seed: u64) -> Sums {
-    let (mut noise, mut words) = (Noise::new(seed).lanes(simd), [0u32; 16 * LANES]);
+    let (mut noise, mut words) = (Noise::new(seed).lanes(simd), [0u32; 8 * LANES]);
+    let [mut first, mut second] = [f64x8::splat(simd, 0.0); 2];
+    let mut last = Sums::default();
     for start in (observed..balls.len()).step_by(words.len()) {
+        let end = balls.len().min(start + words.len());
         words.chunks_exact_mut(LANES).for_each(|words| noise.word().store_slice(words));
-        for (size, &word) in (start..balls.len()).zip(&words) {
+        for (size, &word) in (start..end).zip(&words) {
             balls[size] = balls[((u64::from(word) * size as u64) >> 32) as usize];
         }
+        // Summing a block at a time hides the additions' latency behind the next block's copies.
+        let (vectors, rest) = balls[start..end].as_chunks();
+        for &vector in vectors {
+            let vector = f64x8::load_array(simd, vector);
+            (first, second) = (first + vector, vector.mul_add(vector, second));
+        }
+        last = rest.iter().fold(last, |sums, &ball| sums.with(ball));
     }
-    let (vectors, rest) = balls[observed..].as_chunks();
-    let [mut first, mut second] = [f64x8::splat(simd, 0.0); 2];
-    for &vector in vectors {
-        let vector = f64x8::load_array(simd, vector);
-        (first, second) = (first + vector, vector.mul_add(vector, second));
-    }
-    rest.iter()
-        .fold(Sums { first: first.reduce_sum(), second: second.reduce_sum() }, |sums, &ball| sums.with(ball))
+    Sums { first: last.first + first.reduce_sum(), second: last.second + second.reduce_sum() }
 }
