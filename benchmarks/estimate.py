@@ -72,6 +72,15 @@ def copula(options: argparse.Namespace) -> None:
     race(job, values, others, repeats=2, family="copula", prior=0, chains=chains, depth=depth)
 
 
+def deep(options: argparse.Namespace) -> None:
+    """One of the deep families, from training to the last chain."""
+    from estimate_diffusion import diffusion
+
+    values, chains = np.random.default_rng(0).normal(size=200), 100
+    job = f"diffusion, 200 rows, {chains} chains"
+    race(job, values, diffusion(values, chains), repeats=2, family="diffusion", chains=chains)
+
+
 def alone(options: argparse.Namespace) -> None:
     """Times that need no peer."""
     print("\n| Job | igmc |\n|---|---|")
@@ -85,7 +94,7 @@ def alone(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (steps, limits, copula, alone)}
+    parts = {part.__name__: part for part in (steps, limits, copula, deep, alone)}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")
     options = parser.parse_args()
