@@ -140,7 +140,9 @@ impl<'a> Column<'a> {
                     .into()
             }
         };
-        if let Some(row) = values.iter().position(|value| value.is_infinite()) {
+        // The fold has no early exit, so it vectorises; the search runs only on failure.
+        if values.iter().fold(false, |infinite, value| infinite | value.is_infinite()) {
+            let row = values.iter().take_while(|value| !value.is_infinite()).count();
             let (place, cell) = (self.place(row), quote(&self.text(row)));
             return Err(Error::Data(format!("{place}: {cell} is not finite; correct or empty the cell")));
         }

@@ -1,5 +1,6 @@
 //! One block of delimited text, parsed into columns.
 
+use super::digits::leading_number;
 use super::fields::{Cursor, line_ends};
 use crate::table::{Cells, Decimal, Origin, Text, is_missing};
 
@@ -77,7 +78,14 @@ impl Parser {
         };
         let mut columns: Vec<_> = is_text.iter().map(empty).collect();
         let (mut origin, mut skipped, mut rows) = (Origin::default(), None, 0);
-        let in_place = self.decimal == Some(Decimal::Point) && !self.separator.is_ascii_alphanumeric();
+        let mark = match self.decimal {
+            Some(Decimal::Point) => b'.',
+            Some(Decimal::Comma) => b',',
+            // Whole numbers need no mark, and this byte is never in text.
+            None => 0xfe,
+        };
+        let mark =
+            Some(mark).filter(|&mark| mark != self.separator && !self.separator.is_ascii_alphanumeric());
 
         while !cursor.is_done() {
             let line = cursor.lines;
@@ -87,21 +95,16 @@ impl Parser {
                 }
                 continue;
             }
-            let mut more = true;
-            for (position, cells) in columns.iter_mut().enumerate() {
+            let (mut position, mut more) = (0, true);
+            while position < width {
                 if !more {
                     return Err(Fault::ragged(line, position, width));
                 }
-                if let Cells::Numbers(numbers) = cells
-                    && in_place
-                    && let Some((number, length)) = leading_number(cursor.rest())
-                    && cursor.ends_field(cursor.at + length)
-                {
-                    numbers.push(number);
-                    cursor.at += length;
-                } else {
+                let taken =
+                    mark.map_or(0, |mark| self.run_of_numbers(&mut cursor, &mut columns[position..], mark));
+                if taken == 0 {
                     let cell = cursor.field().map_err(|_| Fault::unclosed(cursor.lines))?.text(text);
-                    match cells {
+                    match &mut columns[position] {
                         Cells::Text(cells) => cells.push(&cell),
                         _ if is_text[position] => {}
                         Cells::Numbers(numbers) | Cells::Dates(numbers) => match self.plain_number(&cell) {
@@ -110,7 +113,7 @@ impl Parser {
                         },
                     }
                 }
-                more = cursor.more();
+                (position, more) = (position + taken.max(1), cursor.more());
             }
             if more {
                 let (extra, count) = cursor.row(1000).map_err(|_| Fault::unclosed(line))?;
@@ -124,6 +127,28 @@ impl Parser {
         Ok(Block { columns, origin, lines: cursor.lines, skipped })
     }
 
+    /// Reads as many plain numbers in a row as there are, and stops at the end of the last. Returns their count.
+    #[inline(never)]
+    fn run_of_numbers(&self, cursor: &mut Cursor, columns: &mut [Cells], mark: u8) -> usize {
+        let (bytes, mut start, mut end, mut taken) = (cursor.rest(), 0, 0, 0);
+        for cells in columns {
+            let Cells::Numbers(numbers) = cells else { break };
+            let Some((number, length)) = leading_number(&bytes[start..], mark) else { break };
+            let goes_on = bytes.get(start + length) == Some(&self.separator);
+            if !goes_on && !cursor.ends_field(cursor.at + start + length) {
+                break;
+            }
+            numbers.push(number);
+            (end, taken) = (start + length, taken + 1);
+            start = end + 1;
+            if !goes_on {
+                break;
+            }
+        }
+        cursor.at += end;
+        taken
+    }
+
     /// The value of a cell that can only be one number, or NaN if it is missing.
     fn plain_number(&self, cell: &str) -> Option<f64> {
         let mut digits = [0; 40];
@@ -135,20 +160,11 @@ impl Parser {
                 _ => byte,
             };
         }
-        match leading_number(digits) {
+        match leading_number(digits, b'.') {
             Some((number, length)) if length == digits.len() => Some(number),
             _ => is_missing(cell).then_some(f64::NAN),
         }
     }
-}
-
-/// The number at the start of `bytes` and its length, unless it is a code whose digits a number would lose.
-#[inline]
-fn leading_number(bytes: &[u8]) -> Option<(f64, usize)> {
-    let (number, length): (f64, _) = fast_float2::parse_partial(bytes).ok()?;
-    let is_code = matches!(bytes, [b'0', b'0'..=b'9', ..])
-        || (number.abs() >= 1e15 && bytes[1..length].iter().all(u8::is_ascii_digit));
-    (number.is_finite() && !is_code).then_some((number, length))
 }
 
 /// Passes a blank row, or a line of comment that cannot be a row. Returns whether it is worth a mention.

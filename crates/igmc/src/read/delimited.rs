@@ -164,7 +164,7 @@ impl Delimited {
     /// Parses a few blocks for each thread.
     fn parse_more(&mut self, runner: &Runner) -> Result<()> {
         let mut blocks = vec![self.block()?.ok_or_else(|| self.too_long())?];
-        while blocks.len() < (2 * runner.threads()).min(16) && !self.is_finished() {
+        while blocks.len() < super::batches_at_once(runner) && !self.is_finished() {
             let Some(block) = self.block()? else { break };
             blocks.push(block);
         }

@@ -4,6 +4,7 @@ mod array;
 mod block;
 mod delimited;
 mod dialect;
+mod digits;
 mod fields;
 mod header;
 mod labels;
@@ -32,6 +33,11 @@ trait Batches: Send {
 
     /// The share of the file that has been handed out, if it is known.
     fn fraction(&self) -> Option<f64>;
+}
+
+/// Enough batches to keep the threads evenly busy, and few enough to take little memory.
+fn batches_at_once(runner: &Runner) -> usize {
+    (4 * runner.threads()).min(16)
 }
 
 /// What the data is wanted for, which settles what a file leaves open.
@@ -118,6 +124,10 @@ impl Reader {
         }
     }
 
+    fn several_batches(&mut self, runner: &Runner) -> Result<Vec<Data>> {
+        std::iter::from_fn(|| self.next_batch(runner).transpose()).take(batches_at_once(runner)).collect()
+    }
+
     /// The share of the file that has been handed out, if it is known.
     pub fn fraction(&self) -> Option<f64> {
         match &self.content {
@@ -132,9 +142,14 @@ impl Reader {
         let job = runner.job("reading", STEPS);
         let mut data = self.next_batch(runner)?.unwrap_or_else(|| Table::default().into());
         let (mut reported, mut checked) = (0, 0);
-        while let Some(batch) = self.next_batch(runner)? {
-            data.table.append(batch.table)?;
-            let (held, fraction) = (data.table.bytes(), self.fraction());
+        let mut waiting = self.several_batches(runner)?;
+        while !waiting.is_empty() {
+            let fraction = self.fraction();
+            // Joining batches waits on fresh memory, so the next ones are parsed meanwhile.
+            let join = || waiting.into_iter().try_for_each(|batch| data.table.append(batch.table));
+            let (next, joined) = runner.install(|| rayon::join(|| self.several_batches(runner), join));
+            waiting = joined.and(next)?;
+            let held = data.table.bytes();
             limits::check_rows(&self.name, data.rows())?;
             if held > checked + checked / 4 {
                 // The rest of the file is taken to be like its start, so that a refusal comes early.

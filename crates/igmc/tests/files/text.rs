@@ -127,7 +127,25 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
-    /// The `csv` crate is the independent implementation.
+    /// The standard library is the independent implementation.
+#[test]
+fn numbers_of_every_length_are_rounded_correctly(
+    cells in prop::collection::vec((any::<bool>(), any::<u64>(), 0..11u32, 0..11usize, -12..4i32), 60),
+    comma in any::<bool>(),
+) {
+    let spell = |&(negative, digits, whole, fraction, exponent): &(bool, u64, u32, usize, i32)| {
+        let (sign, exponent) = (if negative { "-" } else { "" }, if exponent > 0 { format!("E{exponent}") } else { String::new() });
+        let fraction = format!(".{:010}", digits / 7 % 10u64.pow(10))[..fraction + usize::from(fraction > 0)].to_owned();
+        format!("{sign}{}{fraction}{exponent}", digits % 10u64.pow(whole))
+    };
+    let cells: Vec<_> = cells.iter().map(spell).collect();
+    let text = format!("a;b\n{}", cells.chunks(2).map(|pair| pair.join(";") + "\n").collect::<String>());
+    let table = read(if comma { text.replace('.', ",") } else { text })?;
+    let expected: Vec<f64> = cells.iter().step_by(2).map(|cell| cell.parse().unwrap()).collect();
+    prop_assert_eq!(table.column("a")?.cells(), &Cells::Numbers(expected));
+}
+
+/// The `csv` crate is the independent implementation.
     #[test]
     fn whatever_the_csv_crate_writes_is_read_back(
         rows in prop::collection::vec((prop::collection::vec(0..9usize, 0..6), -1e9..1e9f64), 1..20),
