@@ -1,7 +1,7 @@
 //! One column of a table, read as numbers or dates.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,14 @@ impl<'a> Column<'a> {
             Cells::Dates(_) => return Ok(Kind::Date),
             Cells::Text(text) => text,
         };
-        let tokens: Vec<_> = text.iter().map(Token::of).collect();
+        // Judging a word is slow, and the same few fill most columns of text.
+        let mut known = HashMap::new();
+        let token = |cell| match known.get(cell) {
+            Some(&token) => token,
+            None if known.len() < 4096 => *known.entry(cell).or_insert(Token::of(cell)),
+            None => Token::of(cell),
+        };
+        let tokens: Vec<_> = text.iter().map(token).collect();
         let count = |wanted| tokens.iter().filter(|&&token| token == wanted).count();
         let (token, kind) = match (count(Token::Number), count(Token::Date)) {
             (0, 0) => return Ok(if text.iter().all(is_missing) { Kind::Empty } else { Kind::Text }),

@@ -25,7 +25,7 @@ pub use self::date::{DateOrder, format_date, parse_date};
 pub use self::images::{Images, Pixels};
 pub use self::labels::{Labels, Matching};
 pub use self::number::{Decimal, parse_number};
-pub use self::words::{Token, counted, fold, is_missing, list, quote};
+pub use self::words::{Token, counted, fold, fold_name, is_missing, list, quote};
 use crate::{Error, Result};
 
 /// How numbers and dates are written, as far as it is known.
@@ -156,16 +156,24 @@ impl Table {
         self.names.into_iter().zip(self.cells).collect()
     }
 
+    /// The table without the columns at the given positions.
+    pub fn without(mut self, positions: &[usize]) -> Self {
+        let columns = self.names.drain(..).zip(self.cells.drain(..)).enumerate();
+        let (names, cells) =
+            columns.filter(|(at, _)| !positions.contains(at)).map(|(_, column)| column).unzip();
+        Self { names, cells, positions: OnceLock::new(), ..self }
+    }
+
     /// The column called `name`, if there is one. An exact match wins; otherwise case and spacing are ignored.
     pub fn find(&self, name: &str) -> Result<Option<Column<'_>>> {
         let positions = self.positions.get_or_init(|| {
             let mut positions = HashMap::<_, Vec<_>>::with_capacity(self.names.len());
             for (position, name) in self.names.iter().enumerate() {
-                positions.entry(fold(name).into_owned()).or_default().push(position);
+                positions.entry(fold_name(name)).or_default().push(position);
             }
             positions
         });
-        let Some(similar) = positions.get(&*fold(name)) else { return Ok(None) };
+        let Some(similar) = positions.get(&fold_name(name)) else { return Ok(None) };
         if let [position] = similar[..] {
             return Ok(Some(Column::new(self, position)));
         }
@@ -227,9 +235,12 @@ impl Table {
     }
 
     fn origin_of(&self, rows: &[usize]) -> Origin {
-        let mut origin = Origin { lines: Vec::new(), ..self.origin.clone() };
-        for (new_row, line) in rows.iter().filter_map(|&row| self.origin.line(row)).enumerate() {
-            origin.record_line(new_row, line);
+        let (file, notes) = (self.origin.file.clone(), self.origin.notes.clone());
+        let mut origin = Origin { lines: Vec::new(), file, notes, ..self.origin };
+        // Where there are no lines, a row keeps its old number.
+        origin.counts_rows |= self.origin.lines.is_empty();
+        for (new_row, &row) in rows.iter().enumerate() {
+            origin.record_line(new_row, self.origin.line(row).unwrap_or(row + 1));
         }
         origin
     }

@@ -70,7 +70,7 @@ pub(super) fn plain(text: &str) -> Cow<'_, str> {
     plain.collect::<String>().into()
 }
 
-/// The form in which names and labels are compared: without differences of case, spacing or a final period.
+/// The form in which labels are compared: without differences of case, spacing or a final period.
 pub fn fold(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase()) && !text.ends_with('.')
     {
@@ -81,6 +81,11 @@ pub fn fold(text: &str) -> Cow<'_, str> {
         folded.pop();
     }
     folded.into()
+}
+
+/// The form in which the names of columns are compared, where `body_mass` and `Body Mass` are also the same.
+pub fn fold_name(name: &str) -> String {
+    fold(name).replace('_', " ")
 }
 
 /// A user's text for a message: quoted, shortened, and with no control characters for a terminal to obey.

@@ -53,11 +53,15 @@ impl Model {
             batch.notes().for_each(|text| note(text));
             let fraction = reader.fraction().unwrap_or(0.0);
             let steps_a_row = STEPS * (fraction - fraction_before) / batch.rows().max(1) as f64;
-            // The whole batch is read as one, so that all of it bears on how its cells are spelled.
-            let features = self.features(&batch)?;
+            // The scale of pixels is judged by all of them. Rows of a table can grow a hundredfold, so they wait.
+            let encoded = batch.images.as_ref().map(|_| self.features(&batch)).transpose()?;
             for start in (0..batch.rows().max(usize::from(rows_before == 0))).step_by(step) {
                 let rows: Vec<_> = (start..batch.rows().min(start + step)).collect();
-                let prediction = self.predictor.predict(&features.select(&rows), &inner)?;
+                let features = match &encoded {
+                    Some(all) => all.select(&rows),
+                    None => self.features(&batch.select(&rows))?,
+                };
+                let prediction = self.predictor.predict(&features, &inner)?;
                 let mut results = kept(&batch, &settings.keep, &rows)?;
                 if key.is_some() {
                     let numbers = rows.iter().map(|row| (rows_before + row) as f64);

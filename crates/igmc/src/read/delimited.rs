@@ -14,7 +14,7 @@ use super::limits::LONGEST_ROW;
 use super::source::{Progress, Source, unreadable};
 use super::workbook::Sheet;
 use super::{Batches, Purpose, ReadOptions, dialect};
-use crate::table::{Decimal, Origin, Table, counted, fold, quote};
+use crate::table::{Decimal, Origin, Table, counted, fold_name, quote};
 use crate::{Error, Result, Runner};
 
 /// The bytes in a batch. It does not depend on the number of threads, and so neither do the batches.
@@ -111,8 +111,8 @@ impl Delimited {
             Decimal::shown_by(numeric_cells.filter(|(_, numeric)| **numeric).map(|(cell, _)| cell.as_str()));
         // Where commas separate the fields, they are not the decimal mark unless the cells prove it.
         let decimal = options.decimal.or(shown).or((separator == b',').then_some(Decimal::Point));
-        let verbatim: Vec<_> = purpose.verbatim.iter().map(|name| fold(name)).collect();
-        let is_text = layout.names.iter().map(|name| verbatim.contains(&fold(name))).collect();
+        let verbatim: Vec<_> = purpose.verbatim.iter().map(|name| fold_name(name)).collect();
+        let is_text = layout.names.iter().map(|name| verbatim.contains(&fold_name(name))).collect();
         self.parser = Parser { separator, decimal, is_text };
         (self.origin.decimal, self.origin.doubtful_points) = (decimal, separator == b';');
         (self.origin.unnamed, self.origin.notes, self.names) = (layout.unnamed, layout.notes, layout.names);

@@ -24,6 +24,11 @@ impl Row {
         self.cells.iter().filter(|cell| !cell.is_empty())
     }
 
+    /// The number of filled cells, and one for an index, which has no name.
+    fn width(&self) -> usize {
+        self.filled().count() + usize::from(self.cell(0).is_empty() && !self.cell(1).is_empty())
+    }
+
     /// The number of cells up to the last that is filled.
     fn extent(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
@@ -130,9 +135,7 @@ impl Body {
     }
 
     fn is_wide(&self, row: &Row) -> bool {
-        // An index has no name.
-        let unnamed_index = usize::from(row.cell(0).is_empty() && !row.cell(1).is_empty());
-        2 * (row.filled().count() + unnamed_index) > self.filled
+        2 * row.width() > self.filled
     }
 
     fn is_units(&self, row: &Row) -> bool {
@@ -147,8 +150,10 @@ impl Body {
         let full = rows.iter().position(|row| row.filled().count() >= self.filled && is_data(row));
         let mut best: Option<(usize, usize)> = None;
         for (index, row) in rows[..full.or(data).unwrap_or(rows.len())].iter().enumerate() {
-            if row.is_comment() || !self.is_wide(row) || (data.is_some() && self.values_and_words(row).1 == 0)
-            {
+            // Where the index is the only column of numbers, no name stands over a number.
+            let heads_index = row.cell(0).is_empty() && self.numeric.iter().eq(&[0]) && Some(index) < data;
+            let could_be_data = data.is_some() && self.values_and_words(row).1 == 0 && !heads_index;
+            if row.is_comment() || !self.is_wide(row) || could_be_data {
                 continue;
             }
             // Titles, groups and units have fewer distinct cells than names do. Of two that tie, a blank line
@@ -156,7 +161,7 @@ impl Body {
             let distinct = row.filled().collect::<HashSet<_>>().len();
             let follows_blank = index > 0 && row.line > rows[index - 1].line + 1;
             let (is_settled, most) = best.map_or((false, 0), |(at, most)| {
-                (rows[at].filled().count() >= self.filled && rows[at].filled().count() == most, most)
+                (rows[at].width() >= self.filled && rows[at].filled().count() == most, most)
             });
             if (distinct > most && !is_settled) || (distinct >= most && follows_blank && data.is_some()) {
                 best = Some((index, distinct));
@@ -164,30 +169,32 @@ impl Body {
         }
         match (best, data) {
             (Some((header, _)), _) => (Some(header), header + 1),
-            (None, Some(data)) if self.numbers_are_names(&rows[data], &rows[data + 1..]) => {
-                (Some(data), data + 1)
-            }
+            (None, Some(data)) if numbers_are_names(&rows[data], &rows[data + 1..]) => (Some(data), data + 1),
             (None, Some(_)) => (None, rows.iter().position(|row| !row.is_comment()).unwrap_or(0)),
             (None, None) => (Some(0), 1),
         }
     }
+}
 
-    /// Whether a first row of numbers is a header: pandas's 0, 1, 2, or rising years or wavelengths beside a word
-    /// that its column never repeats.
-    fn numbers_are_names(&self, row: &Row, below: &[Row]) -> bool {
-        let numbers: Vec<_> =
-            row.cells.iter().filter_map(|cell| parse_number(cell, Decimal::Point)).collect();
-        let is_name = |column: usize| {
-            Token::of(row.cell(column)) == Token::Word
-                && below.iter().all(|row2| row2.cell(column) != row.cell(column))
-        };
-        let names = (0..row.cells.len()).filter(|&column| is_name(column)).count();
-        let counts = row.filled().enumerate().all(|(at, cell)| *cell == at.to_string());
+/// Whether a first row with numbers in it is a header: pandas's 0, 1, 2, or years or wavelengths beside words.
+fn numbers_are_names(row: &Row, below: &[Row]) -> bool {
+    if row.extent() > 1 && row.filled().enumerate().all(|(at, cell)| *cell == at.to_string()) {
         // `0,1` is also how a table of indicators may start.
-        let is_binary = || below.iter().flat_map(Row::filled).all(|cell| cell == "0" || cell == "1");
-        (counts && row.extent() > 1 && !is_binary() && !below.is_empty())
-            || (names > 0 && numbers.len() > 1 && numbers.is_sorted_by(|a, b| a < b) && below.len() > 1)
+        return below.iter().flat_map(Row::filled).any(|cell| cell != "0" && cell != "1");
     }
+    let (mut has_words, mut heads_categories) = (false, false);
+    for column in (0..row.cells.len()).filter(|&column| Token::of(row.cell(column)) == Token::Word) {
+        let values: HashSet<_> = below.iter().map(|other| other.cell(column)).collect();
+        if values.contains(row.cell(column)) {
+            return false;
+        }
+        (has_words, heads_categories) = (true, heads_categories || 5 * values.len() <= below.len());
+    }
+    let numbers: Vec<_> = row.cells.iter().filter_map(|cell| parse_number(cell, Decimal::Point)).collect();
+    let steps: Vec<_> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let is_series =
+        !steps.is_empty() && steps.iter().all(|&step| step == 1.0 || (step > 0.0 && steps.len() > 3));
+    has_words && !below.is_empty() && (heads_categories || is_series)
 }
 
 fn names(header: &Row, data: &[Row]) -> Vec<String> {

@@ -24,6 +24,8 @@ pub(super) fn attach(data: Data, path: &Path, options: &ReadOptions, runner: &Ru
         && let Some(files) = data.table.find(super::pictures::FILE)?
     {
         labels = by_file_name(labels, files)?;
+    } else if labels.rows() == data.rows() {
+        labels = without_keys(labels, &data.table)?;
     }
     if labels.origin.unnamed {
         let (origin, single) =
@@ -33,6 +35,25 @@ pub(super) fn attach(data: Data, path: &Path, options: &ReadOptions, runner: &Ru
         labels = Table::new(columns.collect())?.with_origin(origin);
     }
     data.with_labels(labels)
+}
+
+/// The labels without the columns, such as `id`, that they share with `table`. Those must agree row by row.
+fn without_keys(labels: Table, table: &Table) -> Result<Table> {
+    if labels.origin.unnamed || labels.names().len() == 1 {
+        return Ok(labels);
+    }
+    let mut keys = Vec::new();
+    for key in labels.columns() {
+        let Some(other) = table.find(key.name())? else { continue };
+        if let Some(row) = (0..labels.rows()).find(|&row| key.text(row) != other.text(row)) {
+            let (place, ours, theirs) = (key.place(row), quote(&key.text(row)), quote(&other.text(row)));
+            return Err(Error::Data(format!(
+                "{place}: {ours} is {theirs} in the data; put the rows in the same order"
+            )));
+        }
+        keys.push(key.position());
+    }
+    Ok(labels.without(&keys))
 }
 
 fn first_name_recurs(labels: &Table) -> bool {
@@ -61,9 +82,5 @@ fn by_file_name(labels: Table, files: Column) -> Result<Table> {
             "{table} does not list {file}; it needs a column with each image's file name"
         )));
     }
-    let mut labels = labels.select(&found.into_iter().flatten().collect::<Vec<_>>());
-    let origin = std::mem::take(&mut labels.origin);
-    let mut columns = labels.into_columns();
-    columns.remove(position);
-    Ok(Table::new(columns)?.with_origin(origin))
+    Ok(labels.select(&found.into_iter().flatten().collect::<Vec<_>>()).without(&[position]))
 }

@@ -23,7 +23,7 @@ pub use self::pictures::conform;
 pub(crate) use self::pictures::is_picture;
 pub(crate) use self::source::unreadable;
 use self::source::{Format, Source};
-use crate::table::{Data, Kind, Table, quote};
+use crate::table::{Data, Images, Kind, Table, quote};
 use crate::{Error, Result, Runner, Shape, memory};
 
 /// A format that is read a part at a time.
@@ -107,8 +107,7 @@ impl Reader {
         if let (Some(images), Some(shape)) = (&mut data.images, purpose.shape)
             && images.shape() != shape
         {
-            let (from, to) =
-                (crate::table::Images::describe(images.shape()), crate::table::Images::describe(shape));
+            let (from, to) = (Images::describe(images.shape()), Images::describe(shape));
             *images = conform(images, shape)?;
             data.table.origin.notes.push(format!("{name}: converted the images from {from} to {to}"));
         }
@@ -191,15 +190,15 @@ pub fn table(path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Tabl
     let Data { mut table, images: None, .. } = data(path, None, options, runner)? else {
         return Err(Error::Data(format!("{} holds images, and a table is needed here", path.display())));
     };
-    let is_blank = |column: crate::table::Column| {
-        column.name().starts_with("Unnamed: ") && column.kind().is_ok_and(|kind| kind == Kind::Empty)
-    };
-    let dropped: Vec<_> = table.columns().map(|column| is_blank(column) || column.is_saved_index()).collect();
-    let mut origin = std::mem::take(&mut table.origin);
-    let indexes = table.columns().filter(|&column| column.is_saved_index() && !is_blank(column));
-    origin
-        .notes
-        .extend(indexes.map(|index| format!("left out {}: it is a saved index", quote(index.name()))));
-    let kept = table.into_columns().into_iter().zip(dropped).filter(|(_, dropped)| !dropped);
-    Ok(Table::new(kept.map(|(column, _)| column).collect())?.with_origin(origin))
+    let (mut dropped, mut notes) = (Vec::new(), Vec::new());
+    for column in table.columns() {
+        if column.name().starts_with("Unnamed: ") && column.kind().is_ok_and(|kind| kind == Kind::Empty) {
+            dropped.push(column.position());
+        } else if column.is_saved_index() {
+            dropped.push(column.position());
+            notes.push(format!("left out {}: it is a saved index", quote(column.name())));
+        }
+    }
+    table.origin.notes.extend(notes);
+    Ok(table.without(&dropped))
 }

@@ -1,7 +1,7 @@
 //! PNG and JPEG files, singly or in folders, and the conversion of images to another size or colour mode.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Cursor, Seek};
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use image::imageops::FilterType;
@@ -22,7 +22,7 @@ const LONGEST_SIDE: usize = 64;
 
 pub(super) fn single(mut source: Source, options: &ReadOptions, wanted: Option<Shape>) -> Result<Data> {
     let (bytes, name) = (source.up_to(u64::MAX)?, source.name);
-    let picture = decode(&name, Cursor::new(bytes), options)?;
+    let picture = decode(&name, &bytes, options)?;
     let channels = if picture.color().has_color() { 3 } else { 1 };
     let own = Shape { height: picture.height() as usize, width: picture.width() as usize, channels };
     let shape = wanted.unwrap_or(own);
@@ -61,7 +61,8 @@ pub(super) fn folder(
     let job = runner.job("reading", paths.len() as u64);
     let pixels = runner.map(paths.len(), |index| {
         job.advance(1)?;
-        bytes_at(decode(&paths[index].display().to_string(), open(&paths[index])?, options)?, shape)
+        let (name, bytes) = open(&paths[index])?;
+        bytes_at(decode(&name, &bytes, options)?, shape)
     })?;
     let images = Images::new(shape, Pixels::Bytes(pixels.concat()))?;
 
@@ -102,7 +103,8 @@ fn training_shape(
     runner: &Runner,
 ) -> Result<Shape> {
     let found = runner.map(paths.len(), |index| {
-        let mut decoder = decoder(&paths[index].display().to_string(), open(&paths[index])?)?;
+        let (name, bytes) = open(&paths[index])?;
+        let mut decoder = decoder(&name, &bytes)?;
         let turned = !matches!(
             decoder.orientation().unwrap_or(Orientation::NoTransforms),
             Orientation::NoTransforms
@@ -127,32 +129,47 @@ fn training_shape(
     Ok(shape)
 }
 
-fn open(path: &Path) -> Result<impl BufRead + Seek + use<>> {
-    std::fs::File::open(path)
-        .map(std::io::BufReader::new)
-        .map_err(|cause| unreadable(&path.display().to_string(), cause))
+/// The name of a file, and its bytes.
+fn open(path: &Path) -> Result<(String, Vec<u8>)> {
+    let name = path.display().to_string();
+    memory::ensure(path.metadata().map_or(0, |about| about.len() as usize), &name)?;
+    let bytes = std::fs::read(path).map_err(|cause| unreadable(&name, cause))?;
+    Ok((name, bytes))
 }
 
 fn damaged(name: &str, cause: &dyn std::fmt::Display) -> Error {
     Error::Data(format!("{name} is not a sound PNG or JPEG image ({cause}); replace or remove it"))
 }
 
-trait Bytes: BufRead + Seek {}
-impl<T: BufRead + Seek> Bytes for T {}
-
-fn decoder(name: &str, bytes: impl Bytes + 'static) -> Result<impl ImageDecoder + 'static> {
-    let reader = ImageReader::new(Box::new(bytes) as Box<dyn Bytes>).with_guessed_format();
-    let decoder = reader
-        .map_err(|cause| unreadable(name, cause))?
-        .into_decoder()
-        .map_err(|cause| damaged(name, &cause))?;
+fn decoder<'a>(name: &str, bytes: &'a [u8]) -> Result<impl ImageDecoder + use<'a>> {
+    let reader = ImageReader::new(Cursor::new(bytes))
+        .with_guessed_format()
+        .map_err(|cause| unreadable(name, cause))?;
+    let decoder = reader.into_decoder().map_err(|cause| damaged(name, &cause))?;
     let (width, height) = decoder.dimensions();
     limits::check_pixels(name, (width as usize).saturating_mul(height as usize))?;
     Ok(decoder)
 }
 
+/// Whether a JPEG's first scan has no end marker after it. The decoder would fill in the rest with grey.
+fn is_cut_short(mut bytes: &[u8]) -> bool {
+    loop {
+        bytes = match bytes {
+            [0xff, 0xd8, rest @ ..] => rest,
+            [0xff, 0xda, scan @ ..] => return memchr::memmem::find(scan, b"\xff\xd9").is_none(),
+            [0xff, 0xc0..=0xfe, high, low, ..] => {
+                bytes.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or(&[])
+            }
+            _ => return false,
+        }
+    }
+}
+
 /// The image as it is meant to be seen.
-fn decode(name: &str, bytes: impl Bytes + 'static, options: &ReadOptions) -> Result<DynamicImage> {
+fn decode(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<DynamicImage> {
+    if is_cut_short(bytes) {
+        return Err(damaged(name, &"it is cut short"));
+    }
     let mut decoder = decoder(name, bytes)?;
     memory::ensure((decoder.total_bytes() as usize).saturating_mul(3), name)?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);

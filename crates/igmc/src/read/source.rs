@@ -111,6 +111,9 @@ impl Source {
             _ if starts(b"\xd0\xcf\x11\xe0") => {
                 "is an old or encrypted Excel file; save it as plain xlsx or CSV"
             }
+            [b'G', b'I', b'F', b'8', ..] | [b'I', b'I', b'*', 0, ..] | [b'M', b'M', 0, b'*', ..] => {
+                "is a GIF or TIFF image; save it as PNG"
+            }
             _ if starts(b"ARROW1") => "is an Arrow file; save it as Parquet",
             [0x80, 2..=5, ..] => "is a pickle, which could run code; save it as CSV, Parquet or npy",
             [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..]

@@ -48,7 +48,7 @@ fn parquet_types_keep_their_values() {
 
 #[test]
 fn files_that_are_cut_short_are_refused() {
-    for name in ["types.parquet", "untidy.xlsx", "channels-last.npy", "words.npy"] {
+    for name in ["types.parquet", "untidy.xlsx", "channels-last.npy", "words.npy", "turned.jpg"] {
         let bytes = fs::read(fixture(name)).unwrap();
         for length in (8..bytes.len()).step_by(bytes.len() / 40 + 1) {
             assert!(read(&bytes[..length]).is_err(), "{name} at {length}");
@@ -101,6 +101,17 @@ fn labels_need_no_header_and_must_match_in_number() {
     assert_eq!(with(",0\n0,7\n1,8\n2,9\n").unwrap().len(), 1);
     assert_fails(with("pet\ncat\ndog\n"), &["2 labels for 3 images"]);
     assert_fails(with("0\n1\n0\n1\n"), &["4 labels for 3 images"]);
+}
+
+#[test]
+fn labels_with_a_key_must_be_in_the_order_of_the_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let (rows, labels) = (folder.path().join("rows.csv"), folder.path().join("labels.csv"));
+    fs::write(&rows, "id,x\n7,0.5\n8,1.5\n").unwrap();
+    fs::write(&labels, "id,y\n7,a\n8,b\n").unwrap();
+    assert_eq!(open(&rows, Some(&labels)).unwrap().labels.unwrap().names(), ["y"]);
+    fs::write(&labels, "id,y\n8,b\n7,a\n").unwrap();
+    assert_fails(open(&rows, Some(&labels)), &["line 2", "same order"]);
 }
 
 #[test]
