@@ -34,3 +34,14 @@ pub enum Error {
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<igmc_nn::NetworkError> for Error {
+    fn from(error: igmc_nn::NetworkError) -> Self {
+        let kind = match error {
+            igmc_nn::NetworkError::Layers(_) => Self::Setting,
+            igmc_nn::NetworkError::TooLarge(_) => Self::Limit,
+            igmc_nn::NetworkError::Diverged { .. } => Self::Diverged,
+        };
+        kind(error.to_string())
+    }
+}

@@ -1,6 +1,7 @@
 //! The statistics of igmc. Nothing here touches a file, a terminal or a Python object.
 
 pub mod bayes;
+mod calibration;
 pub mod data;
 pub mod encode;
 mod error;
@@ -14,6 +15,7 @@ mod runner;
 pub mod settings;
 pub mod special;
 pub mod table;
+pub mod training;
 
 pub use error::{Error, Result};
 pub use igmc_nn::{Shape, random};

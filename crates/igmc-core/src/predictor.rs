@@ -1,29 +1,152 @@
 //! A fitted method with its calibration: encoded rows in, predictions out.
 
+use igmc_nn::{Masks, Pass, Reach, softmax};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Features};
-use crate::prediction::Prediction;
+use crate::data::{Dataset, Features, Targets};
+use crate::methods::{Fit, Fitted, Posterior, WeightDraw};
+use crate::prediction::{Distribution, NoveltyCalibration, Prediction, SetCalibration};
 use crate::settings::FitSettings;
-use crate::{Result, Runner};
+use crate::training::{Problem, TargetScale};
+use crate::{Error, Result, Runner};
+
+/// The training rows that novelty is ranked against when none were held out.
+const RANKED_TRAINING_ROWS: usize = 4_000;
 
 /// A fitted method. It holds no training rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Predictor {}
+pub struct Predictor {
+    pub(crate) fitted: Fitted,
+    pub(crate) target_scale: TargetScale,
+    novelty: Option<NoveltyCalibration>,
+    sets: Option<SetCalibration>,
+}
 
 impl Predictor {
     /// Fits the method that `settings` names.
-    pub fn fit(_data: Dataset, _settings: &FitSettings, _runner: &Runner) -> Result<Self> {
-        todo!()
+    pub fn fit(data: Dataset, settings: &FitSettings, runner: &Runner) -> Result<Self> {
+        let problem = Problem::new(data, settings)?;
+        Self::calibrated(&problem, Fitted::fit(&problem, runner)?, runner)
+    }
+
+    pub(crate) fn calibrated(problem: &Problem, fit: Fit<Fitted>, runner: &Runner) -> Result<Self> {
+        let (data, mut sets) = (&problem.data, None);
+        let reference = match fit.held_out {
+            Some((rows, prediction)) => {
+                if let Targets::Classes { labels, .. } = data.targets.select(&rows) {
+                    sets = Some(SetCalibration::fit(prediction.distribution.mean().view(), &labels)?);
+                }
+                prediction
+            }
+            None => {
+                let rows: Vec<usize> =
+                    (0..data.rows()).step_by(data.rows().div_ceil(RANKED_TRAINING_ROWS)).collect();
+                fit.posterior.posterior().predict(&data.features.select(&rows), &runner.silent())?
+            }
+        };
+        let novelty = reference.strangeness.as_deref().map(NoveltyCalibration::fit).transpose()?;
+        Ok(Self { fitted: fit.posterior, target_scale: problem.target_scale.clone(), novelty, sets })
+    }
+
+    /// The fitted method itself, whose numbers are on the standardised scale.
+    pub fn posterior(&self) -> &dyn Posterior {
+        self.fitted.posterior()
+    }
+
+    fn check_shape(&self, features: &Features) -> Result<()> {
+        let (given, wanted) = (features.shape(), self.posterior().network().input());
+        if given == wanted {
+            Ok(())
+        } else {
+            Err(Error::Data(format!("the rows are {given:?}, but the model takes {wanted:?}")))
+        }
     }
 
     /// The distribution of each row's target, in the target's own units.
-    pub fn predict(&self, _features: &Features, _runner: &Runner) -> Result<Prediction> {
-        todo!()
+    pub fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
+        self.check_shape(features)?;
+        let mut prediction = self.posterior().predict(features, runner)?;
+        if let Distribution::Mixture(mixture) = &mut prediction.distribution {
+            mixture.rescale(&self.target_scale.offsets, &self.target_scale.scales);
+        }
+        prediction.set_calibration.clone_from(&self.sets);
+        prediction.check()?;
+        prediction.novelty = self
+            .novelty
+            .as_ref()
+            .zip(prediction.strangeness.as_ref())
+            .map(|(ranks, scores)| ranks.novelty(scores));
+        Ok(prediction)
+    }
+
+    /// Draw × input: the gradient of one output in the first row's encoded inputs, under up to `draws` draws of
+    /// the network. The output is a target's expectation in its own units, or a class's log-odds.
+    pub fn input_gradients(
+        &self,
+        features: &Features,
+        output: usize,
+        draws: usize,
+        seed: u64,
+        runner: &Runner,
+    ) -> Result<Array2<f64>> {
+        /// The share of a linear step over which the gradient's change is measured.
+        const NUDGE: f32 = 0.05;
+        self.check_shape(features)?;
+        let (network, scales) = (self.posterior().network(), &self.target_scale.scales);
+        let outputs = if scales.is_empty() { network.outputs() } else { scales.len() };
+        if features.rows() == 0 || output >= outputs {
+            return Err(Error::Setting(format!("a gradient needs a row, and an output below {outputs}")));
+        }
+        let gradient = |parameters: &[f32], masks: Option<u64>| {
+            let (weights, mut pass) = (network.weights(parameters, Reach::Inputs), Pass::new(network, 1));
+            let mut logits =
+                pass.forward(&weights, [features.row(0)], masks.map_or(Masks::Off, Masks::Shared)).to_vec();
+            let mut rivals = vec![0.0; logits.len()];
+            if scales.is_empty() {
+                logits[output] = f32::MIN;
+                softmax(&logits, &mut rivals);
+            }
+            let direction: Vec<f32> = rivals
+                .iter()
+                .enumerate()
+                .map(|(at, &rival)| f32::from(at == output) - rival as f32)
+                .collect();
+            pass.backward(&weights, &direction, None);
+            let mut gradient = vec![0.0; features.shape().size()];
+            pass.input_gradient(0, &mut gradient);
+            gradient
+        };
+        let draws = self.posterior().draws(draws, seed);
+        let gradients = runner.map(draws.len(), |index| {
+            let WeightDraw { parameters, linear_step, masks } = &draws[index];
+            let centre = gradient(parameters, *masks);
+            let Some(step) = linear_step else { return Ok(centre) };
+            let nudged: Vec<f32> =
+                parameters.iter().zip(step).map(|(value, step)| value + NUDGE * step).collect();
+            Ok(centre
+                .iter()
+                .zip(gradient(&nudged, *masks))
+                .map(|(centre, nudged)| centre + (nudged - centre) / NUDGE)
+                .collect())
+        })?;
+        let unit = scales.get(output).copied().unwrap_or(1.0);
+        Ok(Array2::from_shape_fn((draws.len(), features.shape().size()), |(draw, input)| {
+            unit * f64::from(gradients[draw][input])
+        }))
     }
 
     /// What the fit chose and found, as names and values to show.
     pub fn facts(&self) -> Vec<(String, String)> {
-        todo!()
+        self.posterior().facts()
+    }
+
+    /// Fails if what was read from a file does not fit together.
+    pub fn check(&self) -> Result<()> {
+        let TargetScale { offsets, scales } = &self.target_scale;
+        if offsets.len() != scales.len() || scales.len() > self.posterior().network().outputs() {
+            return Err(Error::Data("the targets' scales do not fit the network".into()));
+        }
+        self.posterior().check()
     }
 }

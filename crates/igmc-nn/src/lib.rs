@@ -5,6 +5,7 @@
 //! Results are the same to the bit at any thread count, for one SIMD level.
 
 mod batch;
+pub mod curvature;
 mod error;
 mod head;
 mod kernels;

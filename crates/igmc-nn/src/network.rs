@@ -185,6 +185,12 @@ pub struct Weights {
     pub(crate) packed: Vec<Packed>,
 }
 
+impl fmt::Debug for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Weights({:?})", self.network)
+    }
+}
+
 impl Weights {
     /// The network that these belong to.
     pub fn network(&self) -> &Network {

@@ -84,6 +84,11 @@ impl Pass {
         self.capacity
     }
 
+    /// The rows of the last forward pass.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// The outputs, row × output, for some input rows.
     ///
     /// # Panics

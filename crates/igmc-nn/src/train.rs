@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::pointwise::squared_norm;
+use crate::kernels::pointwise::dot;
 use crate::random::{derive_seed, stream};
 use crate::{BatchGradient, Examples, Head, Network, NetworkError, Optimiser, Rule, Schedule};
 
@@ -136,13 +136,14 @@ impl<'a> Trainer<'a> {
             * self.recipe.schedule.factor(self.steps_done as f32 / self.steps as f32);
         self.steps_done += 1;
         if let Some(clip) = self.recipe.clip {
-            let shrink = clip / (squared_norm(&self.gradient).sqrt() + 1e-6);
+            let shrink = clip / (dot(&self.gradient, &self.gradient).sqrt() + 1e-6);
             if shrink < 1.0 {
                 self.gradient.iter_mut().for_each(|slope| *slope *= shrink);
             }
         }
         self.optimiser.step(&mut self.parameters, &self.gradient, rate);
-        if loss.is_finite() && (self.steps_left() > 0 || squared_norm(&self.parameters).is_finite()) {
+        if loss.is_finite() && (self.steps_left() > 0 || dot(&self.parameters, &self.parameters).is_finite())
+        {
             Ok(loss)
         } else {
             Err(NetworkError::Diverged { step: self.steps_done })

@@ -84,17 +84,26 @@ pub(crate) fn sines_and_cosines(turns: &mut [f32], cosines: &mut [f32]) {
     dispatch!(simd_level(), simd => run(simd, turns, cosines));
 }
 
-/// The sum of squares.
-pub(crate) fn squared_norm(values: &[f32]) -> f32 {
-    #[simd]
-    fn run<S: Simd>(simd: S, values: &[f32]) -> f32 {
-        let (vectors, rest) = values.as_chunks::<LANES>();
-        let mut sum = f32x16::splat(simd, 0.0);
-        for vector in vectors {
-            let vector = f32x16::load_array_ref(simd, vector);
-            sum = vector.mul_add(vector, sum);
+/// `sums += terms * factors`.
+pub(crate) fn add_products(sums: &mut [f32], terms: &[f32], factors: &[f32]) {
+    dispatch!(simd_level(), _ => {
+        for ((sum, term), factor) in sums.iter_mut().zip(terms).zip(factors) {
+            *sum += term * factor;
         }
-        sum.reduce_sum() + rest.iter().map(|value| value * value).sum::<f32>()
+    });
+}
+
+/// The inner product of two slices of one length.
+pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
+    #[simd]
+    fn run<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
+        let ((left, left_rest), (right, right_rest)) =
+            (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+        let mut sum = f32x16::splat(simd, 0.0);
+        for (left, right) in left.iter().zip(right) {
+            sum += f32x16::load_array_ref(simd, left) * f32x16::load_array_ref(simd, right);
+        }
+        sum.reduce_sum() + left_rest.iter().zip(right_rest).map(|(left, right)| left * right).sum::<f32>()
     }
-    dispatch!(simd_level(), simd => run(simd, values))
+    dispatch!(simd_level(), simd => run(simd, left, right))
 }

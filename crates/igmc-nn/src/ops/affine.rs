@@ -115,12 +115,6 @@ impl Affine {
         &self.patches[..self.patches.len() / self.group_rows]
     }
 
-    /// Where each output pixel of one row lies.
-    #[expect(dead_code)]
-    pub fn row_places(&self) -> &[u32] {
-        &self.places[..self.output.shape.pixels()]
-    }
-
     /// The values that the forward pass saves per row: each window's winners.
     pub fn saved_size(&self) -> usize {
         if self.window_size > 1 { self.places.len() * self.width } else { 0 }

@@ -1,0 +1,162 @@
+//! Incremental Generative Monte Carlo (Zhang 2023, Algorithm 2) without the retraining.
+//!
+//! The chain at a query depends on the learner only through how the prediction there responds to data added
+//! there. A trained network's curvature gives that response, and the chain's limit then has a closed form.
+
+mod classes;
+mod numbers;
+mod urn;
+
+use igmc_nn::{Head, Network};
+use ndarray::Axis;
+use serde::{Deserialize, Serialize};
+
+use self::numbers::TargetNoise;
+use super::{Fit, Linearised, Posterior, Response, WeightDraw};
+use crate::calibration::Sharpness;
+use crate::data::{Features, Targets};
+use crate::prediction::{Dirichlet, Prediction};
+use crate::training::{Folds, Members, Plan, Problem, for_each_block};
+use crate::{Error, Result, Runner};
+
+/// The fitted method.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Igmc {
+    linearised: Linearised,
+    calibration: Calibration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Calibration {
+    Classes(Sharpness),
+    Numbers(Vec<TargetNoise>),
+}
+
+impl Igmc {
+    pub(crate) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Self>> {
+        let folds = Folds::for_problem(problem, Plan::default_members(problem))?;
+        let members = Members::train(problem, Plan::choose(problem, &folds, runner)?, &folds, runner)?;
+        let response = Response::of_recipe(&members.plan().recipe);
+        Self::around(
+            problem,
+            Linearised::measure(problem, members, &folds, response, runner)?,
+            &folds,
+            runner,
+        )
+    }
+
+    /// Calibrates trained members on the rows that they left out, if they did.
+    pub(crate) fn around(
+        problem: &Problem,
+        linearised: Linearised,
+        folds: &Folds,
+        runner: &Runner,
+    ) -> Result<Fit<Self>> {
+        let (sets, runner) = (folds.held_out_sets(folds.members()), &runner.silent());
+        let rows: Vec<usize> = sets.iter().flat_map(|(_, rows)| rows).copied().collect();
+        let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
+        let inputs = |set: usize| problem.data.features.select(&sets[set].1);
+        let (calibration, prediction) = match problem.data.targets.select(&rows) {
+            Targets::Classes { .. } if rows.is_empty() => (Calibration::Classes(Sharpness(1.0)), None),
+            Targets::Values { columns, .. } if rows.is_empty() => {
+                (Calibration::Numbers(vec![TargetNoise::UNCHANGED; columns]), None)
+            }
+            Targets::Classes { labels, .. } => {
+                let parts = runner.map(sets.len(), |set| {
+                    Ok(classes::urns(&linearised, &sets[set].0, inputs(set).values()))
+                })?;
+                let mut urns = join(parts);
+                let sharpness = Sharpness::fit(urns.mean.view(), &labels, &weights).0;
+                sharpness.apply(&mut urns.mean);
+                (Calibration::Classes(sharpness), Some(classes::prediction(urns)))
+            }
+            Targets::Values { values, columns } => {
+                let parts = runner.map(sets.len(), |set| {
+                    Ok(numbers::opinions(&linearised, &sets[set].0, inputs(set).values()))
+                })?;
+                let (opinions, judges) = (parts.concat(), sets[0].0.len());
+                let fit = |target: usize| {
+                    let column =
+                        opinions[target..].iter().zip(&values[target..]).step_by(columns).zip(&weights);
+                    let rows: Vec<_> =
+                        column.map(|((&opinion, &value), &weight)| (opinion, value, weight)).collect();
+                    Ok(TargetNoise::fit(&rows, judges, folds.members()))
+                };
+                let noises = runner.map(columns, fit)?;
+                let prediction = numbers::prediction(&opinions, &noises);
+                (Calibration::Numbers(noises), Some(prediction))
+            }
+        };
+        Ok(Fit {
+            posterior: Self { linearised, calibration },
+            held_out: prediction.map(|prediction| (rows, prediction)),
+        })
+    }
+
+    /// The members with their curvature.
+    pub fn linearised(&self) -> &Linearised {
+        &self.linearised
+    }
+}
+
+fn join(parts: Vec<Dirichlet>) -> Dirichlet {
+    let mut parts = parts.into_iter();
+    let mut whole = parts.next().expect("there is at least one block of rows");
+    for part in parts {
+        whole
+            .mean
+            .append(Axis(0), part.mean.view())
+            .and_then(|()| whole.share.append(Axis(0), part.share.view()))
+            .expect("the classes agree");
+    }
+    whole
+}
+
+impl Posterior for Igmc {
+    fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
+        let (everyone, size) =
+            ((0..self.linearised.covariances.len()).collect::<Vec<_>>(), features.shape().size());
+        Prediction::concatenate(for_each_block(features, runner, |rows| {
+            let inputs = &features.values()[rows.start * size..rows.end * size];
+            Ok(match &self.calibration {
+                Calibration::Classes(sharpness) => {
+                    let mut urns = classes::urns(&self.linearised, &everyone, inputs);
+                    sharpness.apply(&mut urns.mean);
+                    classes::prediction(urns)
+                }
+                Calibration::Numbers(noises) => {
+                    numbers::prediction(&numbers::opinions(&self.linearised, &everyone, inputs), noises)
+                }
+            })
+        })?)
+    }
+
+    fn network(&self) -> &Network {
+        &self.linearised.members.plan().network
+    }
+
+    fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
+        self.linearised.draws(count, seed)
+    }
+
+    fn facts(&self) -> Vec<(String, String)> {
+        let calibration = match &self.calibration {
+            Calibration::Classes(sharpness) => ("temperature", format!("{:.3}", sharpness.0.recip())),
+            Calibration::Numbers(noises) => {
+                ("noise", noises.iter().map(TargetNoise::describe).collect::<Vec<_>>().join("; "))
+            }
+        };
+        [self.linearised.facts(), vec![(calibration.0.into(), calibration.1)]].concat()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.linearised.check()?;
+        let outputs = self.network().outputs();
+        match (&self.calibration, self.linearised.members.plan().head) {
+            (Calibration::Classes(sharpness), Head::Softmax) if sharpness.0 > 0.0 && outputs > 1 => Ok(()),
+            (Calibration::Numbers(noises), Head::Gaussian { .. }) if 2 * noises.len() == outputs => Ok(()),
+            _ => Err(Error::Data("the calibration does not fit the network".into())),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Regression. One observation added at x moves a member's mean by h/(1 + h) of its residual, where
+//! h = w · J g(G) Jᵀ and w is the loss's curvature there. A chain that draws from the posterior predictive then
+//! ends at N(f(x), σ²h), and the members' disagreement is added to that.
+
+use igmc_nn::{Head, gaussian_scale};
+use ndarray::Array3;
+use serde::{Deserialize, Serialize};
+
+use crate::calibration::{NoiseModel, Opinion};
+use crate::methods::Linearised;
+use crate::prediction::{Mixture, Prediction};
+use crate::training::knob;
+
+/// Row × target × member: each member's (mean, σ², h).
+pub(super) fn leverages(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Vec<(f64, f64, f64)> {
+    let plan = linearised.members.plan();
+    let (size, targets) = (plan.network.input().size(), plan.network.outputs() / 2);
+    let beta = if let Head::Gaussian { beta } = plan.head { beta } else { 0.0 };
+    let mut said = vec![(0.0, 0.0, 0.0); inputs.len() / size * targets * who.len()];
+    let (mut probe, capacity) = linearised.probe(inputs.len() / size);
+    for (place, &member) in who.iter().enumerate() {
+        let weights = &linearised.members.weights()[member];
+        for (inputs, said) in
+            inputs.chunks(capacity * size).zip(said.chunks_mut(capacity * targets * who.len()))
+        {
+            let outputs = probe.forward(weights, inputs).to_vec();
+            for target in 0..targets {
+                let direction: Vec<f32> =
+                    (0..outputs.len()).map(|at| f32::from(at % (2 * targets) == target)).collect();
+                probe.measure(weights, &linearised.covariances[member], &direction);
+                for (row, outputs) in outputs.chunks(2 * targets).enumerate() {
+                    let scale = gaussian_scale(outputs[targets + target]);
+                    let leverage = (f64::from(Head::mean_curvature(beta, scale))
+                        * probe.covariance(row, 0, 0))
+                    .min(1e30);
+                    said[(row * targets + target) * who.len() + place] =
+                        (f64::from(outputs[target]), f64::from(scale).powi(2), leverage);
+                }
+            }
+        }
+    }
+    said
+}
+
+/// Row × target: what the members in `who` say together.
+pub(super) fn opinions(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Vec<Opinion> {
+    let pool = |members: &[(f64, f64, f64)]| {
+        Opinion::pool(members.iter().map(|&(mean, noise, leverage)| (mean, noise, noise * leverage)))
+    };
+    leverages(linearised, who, inputs).chunks(who.len()).map(pool).collect()
+}
+
+/// The calibration of one target.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct TargetNoise {
+    model: NoiseModel,
+    /// The mean σ² of held-out rows.
+    typical_noise: f64,
+    /// The leverage past which the network's own σ is an extrapolation, and gives way to the typical one.
+    trusted_leverage: Option<f64>,
+}
+
+impl TargetNoise {
+    pub const UNCHANGED: Self =
+        Self { model: NoiseModel::UNCHANGED, typical_noise: 1.0, trusted_leverage: None };
+
+    /// Fits held-out (opinion, observed value, weight), where each opinion is that of `judges` of the `members`.
+    pub fn fit(rows: &[(Opinion, f64, f64)], judges: usize, members: usize) -> Self {
+        let quantile = |part: fn(&Opinion) -> f64, share: f64| {
+            let mut values: Vec<f64> = rows.iter().map(|row| part(&row.0)).collect();
+            *values.select_nth_unstable_by((share * rows.len() as f64) as usize, f64::total_cmp).1
+        };
+        let (typical_noise, trusted_leverage) = (
+            quantile(|opinion| opinion.noise, 0.75),
+            Some(knob("TRUSTED", 4.0) * quantile(|opinion| opinion.leverage, 0.9).max(0.25)),
+        );
+        let mut fitted = Self { model: NoiseModel::UNCHANGED, typical_noise, trusted_leverage };
+        let rows: Vec<_> =
+            rows.iter().map(|&(opinion, value, weight)| (fitted.tempered(opinion), value, weight)).collect();
+        fitted.model = NoiseModel::fit(&rows, 0.02).0;
+
+        // The mean of all the members errs less than that of the judges, by spread · (1/judges − 1/members).
+        let shares = rows.iter().map(|(opinion, ..)| {
+            let (aleatoric, epistemic) = fitted.model.variances(opinion);
+            opinion.spread / (aleatoric + epistemic)
+        });
+        let saved = shares.sum::<f64>() / rows.len() as f64 * (1.0 / judges as f64 - 1.0 / members as f64);
+        let factor = (1.0 - knob("SAVE", 1.0) * saved).max(0.5) * knob("FACTOR", 1.0);
+        if knob("TRACE", 0.0) > 0.0 {
+            eprintln!("{fitted:?} saved {saved} leverage {}", quantile(|opinion| opinion.leverage, 0.5));
+        }
+        (fitted.model.gain, fitted.model.floor) = (fitted.model.gain * factor, fitted.model.floor * factor);
+        fitted
+    }
+
+    /// Far from the data a network's σ may collapse or explode, and would take the epistemic part with it.
+    fn tempered(&self, opinion: Opinion) -> Opinion {
+        let Some(trusted) = self.trusted_leverage else { return opinion };
+        // The leverage is inversely proportional to σ, so one that has exploded hides how far the row is.
+        let reach = opinion.leverage * (opinion.noise / self.typical_noise).sqrt().max(1.0);
+        let doubt = 1.0 - 1.0 / (1.0 + (reach / trusted).powi(2));
+        let ratio = (self.typical_noise / opinion.noise).powf(doubt);
+        Opinion { noise: opinion.noise * ratio, leverage: opinion.leverage / ratio.sqrt(), ..opinion }
+    }
+
+    pub fn describe(&self) -> String {
+        self.model
+            .degrees_of_freedom
+            .map_or("normal".into(), |freedom| format!("Student-t, {freedom:.1} degrees of freedom"))
+    }
+}
+
+/// The prediction for row × target `opinions`. A row is strange by its epistemic variance against the noise.
+pub(super) fn prediction(opinions: &[Opinion], noises: &[TargetNoise]) -> Prediction {
+    let variances: Vec<(f64, f64)> = opinions
+        .iter()
+        .zip(noises.iter().cycle())
+        .map(|(&opinion, noise)| noise.model.variances(&noise.tempered(opinion)))
+        .collect();
+    let targets = noises.len();
+    let array = |value: &dyn Fn(usize) -> f64| {
+        Array3::from_shape_fn((opinions.len() / targets, targets, 1), |(row, target, _)| {
+            value(row * targets + target)
+        })
+    };
+    let mixture = Mixture {
+        location: array(&|at| opinions[at].mean),
+        noise_variance: array(&|at| variances[at].0),
+        mean_variance: Some(array(&|at| variances[at].1)),
+        weights: vec![1.0],
+        degrees_of_freedom: noises.iter().map(|noise| noise.model.degrees_of_freedom).collect(),
+    };
+    // The members' spread is left out: that of two judges is too noisy to rank the spread of all against.
+    let strangeness = opinions
+        .chunks(targets)
+        .map(|row| row.iter().zip(noises).map(|(&opinion, noise)| noise.tempered(opinion).leverage).sum());
+    Prediction::new(mixture).with_strangeness(strangeness.collect())
+}

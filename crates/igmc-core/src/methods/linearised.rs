@@ -1,0 +1,152 @@
+//! Trained networks with their curvature: how far each one's outputs would move for new data.
+
+use igmc_nn::curvature::{Covariance, Form, Probe, Spectrum, Terms};
+use igmc_nn::{Noise, Pass, Recipe, Rule};
+use serde::{Deserialize, Serialize};
+
+use super::WeightDraw;
+use crate::random::derive_seed;
+use crate::training::{Folds, Members, Problem};
+use crate::{Error, Result, Runner};
+
+/// The directions of a sketch: whole vectors, and otherwise prime, so that it lines up with no layer's width.
+const SKETCH_SIZE: usize = 16 * 31;
+/// A sketch costs a whole gradient per row, which is too slow for larger networks.
+const MOST_SKETCHED_PARAMETERS: usize = 100_000;
+
+/// How far training lets the weights move along a direction of curvature λ, per unit of gradient.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    /// Gradient flow that stops at a time T: (1 − e^(−Tλ))/λ.
+    Flow {
+        /// The sum over epochs of learning rate / (batch × (1 − momentum)).
+        time: f64,
+    },
+    /// Convergence under a Gaussian prior: 1/(λ + precision).
+    Ridge {
+        /// The prior's precision.
+        precision: f64,
+    },
+}
+
+impl Response {
+    /// The flow of plain SGD. Any other training is taken as a ridge, whose precision is found from the data.
+    pub fn of_recipe(recipe: &Recipe) -> Option<Self> {
+        let Rule::Sgd { momentum } = recipe.rule else { return None };
+        let mean_factor =
+            (0..1000).map(|step| recipe.schedule.factor((step as f32 + 0.5) / 1000.0)).sum::<f32>() / 1000.0;
+        let per_epoch = recipe.learning_rate * mean_factor / (recipe.batch as f32 * (1.0 - momentum));
+        (recipe.weight_decay == 0.0)
+            .then_some(Self::Flow { time: f64::from(per_epoch) * recipe.epochs as f64 })
+    }
+
+    /// The precision of greatest marginal likelihood (MacKay 1992): δ ← Σ λ/(λ + δ) / Σ‖θ‖².
+    fn of_evidence(eigenvalues: &[f64], squared_norm: f64) -> Self {
+        let mut precision = 1.0;
+        for _ in 0..30 {
+            let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
+            precision = (determined / squared_norm.max(1e-12)).clamp(1e-4, 1e6);
+        }
+        Self::Ridge { precision }
+    }
+
+    fn at(self, eigenvalue: f64) -> f64 {
+        match self {
+            Self::Flow { time } if time * eigenvalue < 1e-12 => time,
+            Self::Flow { time } => -(-time * eigenvalue).exp_m1() / eigenvalue,
+            Self::Ridge { precision } => (eigenvalue + precision).recip(),
+        }
+    }
+}
+
+/// Members, each with g(G) for its own training rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Linearised {
+    /// The networks.
+    pub members: Members,
+    /// Per member.
+    pub covariances: Vec<Covariance>,
+    /// The function g.
+    pub response: Response,
+}
+
+impl Linearised {
+    /// Measures each member's curvature. Without a `response`, it is the ridge of greatest marginal likelihood.
+    pub fn measure(
+        problem: &Problem,
+        members: Members,
+        folds: &Folds,
+        response: Option<Response>,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let (plan, count) = (members.plan(), members.parameters().len());
+        let parameters = plan.network.parameter_count();
+        let sketched = !plan.network.input().is_image() && parameters <= MOST_SKETCHED_PARAMETERS;
+        let size = crate::training::knob("SKETCH", SKETCH_SIZE as f64) as usize;
+        let form =
+            if sketched || parameters <= SKETCH_SIZE { Form::Sketched { size } } else { Form::Factored };
+        let job = runner.job("measuring curvature", count as u64);
+        let spectra = runner.map(count, |member| {
+            let (weights, rows) = (&members.weights()[member], folds.training_rows(member));
+            let (budget, seed) = (
+                (rows.len() / 8).clamp(8_000, 50_000),
+                derive_seed(problem.settings.seed, "curvature", member as u64),
+            );
+            let terms = Terms::sample(weights, plan.head, &problem.examples(), &rows, budget, seed);
+            let spectrum = Spectrum::measure(weights, &terms, form, seed, &|| runner.check())?;
+            job.advance(1).map(|()| spectrum)
+        })?;
+        let response = response.unwrap_or_else(|| {
+            let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
+            Response::of_evidence(
+                &eigenvalues,
+                members.parameters().iter().flatten().map(|&value| f64::from(value).powi(2)).sum(),
+            )
+        });
+        let covariances =
+            runner.map(count, |member| Ok(spectra[member].filtered(&|value| response.at(value))))?;
+        Ok(Self { members, covariances, response })
+    }
+
+    /// Memory for measuring up to `rows` rows, and how many it takes at a time.
+    pub fn probe(&self, rows: usize) -> (Probe, usize) {
+        let network = &self.members.plan().network;
+        let capacity = Pass::comfortable_rows(network).max(24).min(rows.max(1));
+        (Probe::new(network, capacity), capacity)
+    }
+
+    /// Members in turn, each with a step drawn from N(0, g(G)).
+    pub fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
+        let mut noise = Noise::new(derive_seed(seed, "weight draws", 0));
+        let members = self.members.parameters().iter().zip(&self.covariances).cycle().take(count);
+        members
+            .map(|(parameters, covariance)| WeightDraw {
+                parameters: parameters.clone(),
+                linear_step: Some(covariance.draw(&mut noise)),
+                masks: None,
+            })
+            .collect()
+    }
+
+    /// The members and the response, as names and values to show.
+    pub fn facts(&self) -> Vec<(String, String)> {
+        let response = match self.response {
+            Response::Flow { time } => ("training time of the flow", time),
+            Response::Ridge { precision } => ("prior precision", precision),
+        };
+        [self.members.facts(), vec![(response.0.into(), format!("{:.4}", response.1))]].concat()
+    }
+
+    /// Fails if what was read from a file does not fit together.
+    pub fn check(&self) -> Result<()> {
+        self.members.check()?;
+        let network = &self.members.plan().network;
+        if self.covariances.len() != self.members.parameters().len()
+            || !self.covariances.iter().all(|one| one.fits(network))
+        {
+            return Err(Error::Data("the curvature does not fit the network".into()));
+        }
+        Ok(())
+    }
+}

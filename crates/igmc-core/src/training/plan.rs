@@ -1,0 +1,192 @@
+//! Which network to train, and how.
+
+use igmc_nn::{Head, Layer, Network, Recipe, Rule, Schedule, Trainer, describe_layers};
+use serde::{Deserialize, Serialize};
+
+use super::search::{Candidate, search};
+use super::{Folds, Problem};
+use crate::random::derive_seed;
+use crate::settings::Preset;
+use crate::{Error, Job, Result, Runner};
+
+/// Weighting the Gaussian loss by σ stops the network from explaining a poor fit away as noise.
+const BETA: f32 = 0.5;
+const POOL: Layer = Layer::MaxPool { size: 2, stride: 2 };
+const ADAM: Rule = Rule::AdamW { beta1: 0.9, beta2: 0.95 };
+
+/// A learning algorithm: with data and a seed, it determines a trained network.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// The network.
+    pub network: Network,
+    /// Its likelihood.
+    pub head: Head,
+    /// Its training.
+    pub recipe: Recipe,
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+impl Plan {
+    /// The plan that the settings name. What they leave open is chosen by rule, or by score on held-out rows.
+    pub fn choose(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Self> {
+        match problem.settings.preset {
+            Some(Preset::Paper) => Self::paper(problem),
+            None if problem.data.features.shape().is_image() => Self::for_images(problem),
+            None => search(problem, folds, &Self::table_candidates(problem)?, runner),
+        }
+    }
+
+    /// The number of members when the settings give none.
+    pub fn default_members(problem: &Problem) -> usize {
+        let usual = match problem.settings.preset {
+            Some(Preset::Paper) => 1,
+            None if problem.data.features.shape().is_image() => 4,
+            None => knob("MEMBERS", 8.0) as usize,
+        };
+        problem.settings.members.unwrap_or(usual)
+    }
+
+    /// Zhang (2023), section 4. It leaves open the kernel, padding, pooling and batch.
+    pub fn paper(problem: &Problem) -> Result<Self> {
+        if !problem.data.features.shape().is_image() {
+            return Err(Error::Setting(
+                "the paper's network is for images; leave the preset out for a table".into(),
+            ));
+        }
+        let recipe = Recipe {
+            rule: Rule::Sgd { momentum: 0.9 },
+            learning_rate: 0.002,
+            schedule: Schedule::Cosine,
+            weight_decay: 0.0,
+            clip: None,
+            batch: 64,
+            epochs: problem.settings.epochs.unwrap_or(30),
+            shift: 0,
+        };
+        let network = problem.network(&[Layer::conv(16, 3), Layer::Relu, POOL].repeat(2))?;
+        Ok(Self { network, head: problem.head(BETA), recipe })
+    }
+
+    /// Convolutions and pools until the image is small, then a dense layer; small shifts stand in for more data.
+    pub fn for_images(problem: &Problem) -> Result<Self> {
+        let (shape, rows) = (problem.data.features.shape(), problem.data.rows());
+        let (mut hidden, mut side) = (Vec::new(), shape.height.min(shape.width));
+        let shift = side / 14;
+        let mut channels = 16;
+        while side > 56 {
+            hidden.extend([Layer::Conv { channels, kernel: 3, stride: 2, padding: 1 }, Layer::Relu]);
+            side = side.div_ceil(2);
+        }
+        while side >= 4 {
+            hidden.extend([Layer::conv(channels, 3), Layer::Relu, POOL]);
+            (side, channels) = (side / 2, (2 * channels).min(64));
+        }
+        hidden.extend([Layer::Dense { units: 128 }, Layer::Relu]);
+        let network = problem.network(&problem.given_layers()?.unwrap_or(hidden))?;
+        // The images seen grow as the square root of the data: 12 epochs of 60,000, and 90 of 1,000.
+        let epochs =
+            problem.settings.epochs.unwrap_or(((3000.0 / (rows as f64).sqrt()) as usize).clamp(2, 100));
+        let batch = (rows / 16).clamp(8, 64);
+        let recipe = Recipe {
+            rule: ADAM,
+            learning_rate: 0.004,
+            schedule: Schedule::OneCycle,
+            weight_decay: 0.05,
+            clip: Some(3.0),
+            batch,
+            epochs,
+            shift,
+        };
+        Ok(Self { network, head: problem.head(BETA), recipe })
+    }
+
+    /// The usual training of a table's network, for some number of epochs.
+    pub fn table_recipe(rows: usize, epochs: usize) -> Recipe {
+        let batch = if rows > 100_000 { 256 } else { knob("BATCH", 128.0) as usize };
+        Recipe {
+            rule: ADAM,
+            learning_rate: knob("LR", 0.006) as f32,
+            schedule: Schedule::OneCycle,
+            weight_decay: knob("WD", 0.1) as f32,
+            clip: Some(3.0),
+            batch,
+            epochs,
+            shift: 0,
+        }
+    }
+
+    /// Networks for smooth, for sharp and for noisy relations, or only the one that the settings name.
+    fn table_candidates(problem: &Problem) -> Result<Vec<Candidate>> {
+        let recipe = Self::table_recipe(problem.data.rows(), 1);
+        let candidate = |hidden: &[Layer], learning_rate: f32, weight_decay: f32| {
+            let recipe = Recipe { learning_rate, weight_decay, ..recipe };
+            Ok(Candidate::new(
+                problem,
+                Self { network: problem.network(hidden)?, head: problem.head(BETA), recipe },
+            ))
+        };
+        let (rate, decay) = (recipe.learning_rate, recipe.weight_decay);
+        if let Some(hidden) = problem.given_layers()? {
+            // A linear model's weights must travel much further than any one weight of a wide network.
+            return Ok(vec![if hidden.is_empty() {
+                candidate(&hidden, 0.05, 0.001)
+            } else {
+                candidate(&hidden, rate, decay)
+            }?]);
+        }
+        let dense = [Layer::Dense { units: 96 }, Layer::Silu];
+        let dropping =
+            [Layer::Dense { units: 96 }, Layer::Silu, Layer::Dropout { rate: knob("DROP", 0.2) as f32 }];
+        let columns = problem.data.features.continuous();
+        let mut candidates = vec![
+            candidate(&dense.repeat(2), rate, decay)?,
+            candidate(&dropping.repeat(2), rate, knob("WD2", 1.0) as f32)?,
+        ];
+        if (1..=100).contains(&columns) {
+            let periodic = [Layer::Periodic { columns, frequencies: 4 }];
+            candidates.push(candidate(&[&periodic[..], &dense.repeat(2)].concat(), rate, decay)?);
+        }
+        let only = knob("ONLY", -1.0);
+        if only >= 0.0 {
+            return Ok(vec![candidates.swap_remove(only as usize)]);
+        }
+        Ok(candidates)
+    }
+
+    /// The seed of one member's training.
+    pub fn member_seed(seed: u64, member: usize) -> u64 {
+        derive_seed(seed, "member", member as u64)
+    }
+
+    /// Trains one network on `rows`, advancing `job` by [`Recipe::steps`] in all.
+    pub fn train(&self, problem: &Problem, rows: Vec<usize>, seed: u64, job: &Job) -> Result<Vec<f32>> {
+        let mut trainer = Trainer::new(&self.network, self.head, self.recipe, problem.examples(), rows, seed);
+        let steps_per_report = (20_000_000 / (self.recipe.batch * self.network.work_per_row())).max(1);
+        while trainer.steps_left() > 0 {
+            let steps = trainer.steps_left().min(steps_per_report);
+            (0..steps).try_for_each(|_| trainer.step().map(drop))?;
+            job.advance(steps as u64)?;
+        }
+        Ok(trainer.into_parameters())
+    }
+
+    /// The network and its training, as names and values to show.
+    pub fn facts(&self) -> Vec<(String, String)> {
+        let Recipe { rule, learning_rate, weight_decay, batch, epochs, .. } = self.recipe;
+        let rule = if matches!(rule, Rule::Sgd { .. }) { "SGD" } else { "AdamW" };
+        let layers = self.network.layers();
+        vec![
+            ("network".into(), describe_layers(&layers[..layers.len().saturating_sub(1)])),
+            ("weights".into(), self.network.parameter_count().to_string()),
+            (
+                "training".into(),
+                format!(
+                    "{epochs} epochs of {rule} at {learning_rate}, batch {batch}, weight decay {weight_decay}"
+                ),
+            ),
+        ]
+    }
+}

@@ -1,0 +1,186 @@
+//! Training data that has been checked and scaled.
+
+use igmc_nn::{Examples, Head, Layer, Network, Truth, parse_layers};
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Dataset, Dependence, Targets};
+use crate::settings::FitSettings;
+use crate::{Error, Result};
+
+/// The fewest rows from which some can be held out and the rest learned from.
+const FEWEST_ROWS: usize = 5;
+const MOST_MEMBERS: usize = 256;
+const MOST_EPOCHS: usize = 1_000_000;
+
+/// The map from standardised targets back to their own units: y = offset + scale · z. Empty for classes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TargetScale {
+    /// Per target.
+    pub offsets: Vec<f64>,
+    /// Per target.
+    pub scales: Vec<f64>,
+}
+
+impl TargetScale {
+    fn of(targets: &Targets) -> Result<Self> {
+        let mut scale = Self::default();
+        let Targets::Values { values, columns } = targets else { return Ok(scale) };
+        for target in 0..*columns {
+            let (column, rows) = (values[target..].iter().step_by(*columns), targets.rows() as f64);
+            let mean = column.clone().sum::<f64>() / rows;
+            let deviation = (column.clone().map(|value| (value - mean).powi(2)).sum::<f64>() / rows).sqrt();
+            if column.clone().all(|&value| value == values[target]) {
+                return Err(Error::Data(format!(
+                    "the target is {} in every row; it must vary to be learned",
+                    values[target]
+                )));
+            }
+            if !(1e-100..1e100).contains(&deviation) {
+                return Err(Error::Data(
+                    "the target's spread must be from 1e-100 to 1e100; change its units".into(),
+                ));
+            }
+            scale.offsets.push(mean);
+            scale.scales.push(deviation);
+        }
+        Ok(scale)
+    }
+}
+
+/// A data set with standardised targets and weights of mean 1, and the settings to fit it with.
+pub struct Problem {
+    /// The data.
+    pub data: Dataset,
+    /// The settings.
+    pub settings: FitSettings,
+    /// What was done to the targets.
+    pub target_scale: TargetScale,
+    /// The standardised targets in the engine's precision.
+    values: Vec<f32>,
+}
+
+impl Problem {
+    /// Checks `data` and `settings`.
+    pub fn new(data: Dataset, settings: &FitSettings) -> Result<Self> {
+        check_settings(settings)?;
+        check_data(&data)?;
+        let target_scale = TargetScale::of(&data.targets)?;
+        Ok(Self::scaled(data, settings, target_scale))
+    }
+
+    /// Applies a known scale to checked data.
+    pub(crate) fn scaled(mut data: Dataset, settings: &FitSettings, target_scale: TargetScale) -> Self {
+        let mut standardised = Vec::new();
+        if let Targets::Values { values, .. } = &mut data.targets {
+            let scales = target_scale.offsets.iter().zip(&target_scale.scales).cycle();
+            values
+                .iter_mut()
+                .zip(scales)
+                .for_each(|(value, (offset, scale))| *value = (*value - offset) / scale);
+            standardised = values.iter().map(|&value| value as f32).collect();
+        }
+        if let Some(weights) = &mut data.weights {
+            let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / weights.len() as f64;
+            weights.iter_mut().for_each(|weight| *weight = (f64::from(*weight) / mean) as f32);
+        }
+        Self { data, settings: settings.clone(), target_scale, values: standardised }
+    }
+
+    /// The rows as the engine takes them.
+    pub fn examples(&self) -> Examples<'_> {
+        let truth = match &self.data.targets {
+            Targets::Classes { labels, .. } => Truth::Classes(labels),
+            Targets::Values { .. } => Truth::Values(&self.values),
+        };
+        Examples { inputs: self.data.features.values(), truth, weights: self.data.weights.as_deref() }
+    }
+
+    /// The likelihood: a softmax, or a Gaussian whose loss is weighted by σ^(2β).
+    pub fn head(&self, beta: f32) -> Head {
+        match self.data.targets {
+            Targets::Classes { .. } => Head::Softmax,
+            Targets::Values { .. } => Head::Gaussian { beta },
+        }
+    }
+
+    /// The hidden layers that the settings name, if they do.
+    pub fn given_layers(&self) -> Result<Option<Vec<Layer>>> {
+        let activation = if self.data.features.shape().is_image() { Layer::Relu } else { Layer::Silu };
+        Ok(self.settings.net.as_deref().map(|text| parse_layers(text, activation)).transpose()?)
+    }
+
+    /// The network of some hidden layers and the output layer that the targets need.
+    pub fn network(&self, hidden: &[Layer]) -> Result<Network> {
+        let units = match self.data.targets {
+            Targets::Classes { count, .. } => count,
+            Targets::Values { columns, .. } => 2 * columns,
+        };
+        Ok(Network::new(self.data.features.shape(), &[hidden, &[Layer::Dense { units }]].concat())?)
+    }
+}
+
+fn check_settings(settings: &FitSettings) -> Result<()> {
+    for (name, value, most) in
+        [("members", settings.members, MOST_MEMBERS), ("epochs", settings.epochs, MOST_EPOCHS)]
+    {
+        if let Some(value) = value.filter(|value| !(1..=most).contains(value)) {
+            return Err(Error::Setting(format!("{name} must be from 1 to {most}, not {value}")));
+        }
+    }
+    if settings.net.is_some() && settings.preset.is_some() {
+        return Err(Error::Setting("a preset has its own network; give either net or preset".into()));
+    }
+    Ok(())
+}
+
+fn check_data(data: &Dataset) -> Result<()> {
+    let (rows, fail) = (data.rows(), |message: String| Err(Error::Data(message)));
+    let (cells, width) = match &data.targets {
+        Targets::Classes { labels, .. } => (labels.len(), 1),
+        Targets::Values { values, columns } => (values.len(), *columns),
+    };
+    let dependence = match &data.dependence {
+        Dependence::None => rows,
+        Dependence::Groups(groups) => groups.len(),
+        Dependence::Time(times) => times.len(),
+    };
+    let weights = data.weights.as_deref();
+    if width == 0
+        || cells != rows * width
+        || dependence != rows
+        || weights.is_some_and(|weights| weights.len() != rows)
+    {
+        return fail(format!(
+            "there are {rows} rows of inputs, but another number of targets, weights, groups or times"
+        ));
+    }
+    if rows < FEWEST_ROWS {
+        return fail(format!(
+            "there are too few rows to learn from: {rows}, where at least {FEWEST_ROWS} are needed"
+        ));
+    }
+    if weights.is_some_and(|all| {
+        all.iter().any(|weight| !(0.0..f32::INFINITY).contains(weight))
+            || all.iter().all(|&weight| weight == 0.0)
+    }) {
+        return fail("weights must be finite and at least 0, and not all 0".into());
+    }
+    match &data.targets {
+        Targets::Classes { labels, count } => match labels.iter().position(|&label| label as usize >= *count)
+        {
+            Some(row) => {
+                fail(format!("row {} has class {}, but there are only {count}", row + 1, labels[row]))
+            }
+            None if labels.iter().all(|&label| label == labels[0]) => {
+                fail("every row has the same class; at least two are needed".into())
+            }
+            None => Ok(()),
+        },
+        Targets::Values { values, .. } => match values.iter().position(|value| !value.is_finite()) {
+            Some(at) => {
+                fail(format!("row {}: the target is {}; it must be finite", at / width + 1, values[at]))
+            }
+            None => Ok(()),
+        },
+    }
+}

@@ -1,0 +1,79 @@
+//! An orthonormal basis for one side of a layer. A wide side is cut into independent parts, so that neither
+//! memory nor time grows with the square of its width.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::linear_algebra::Symmetric;
+use super::matrix::{Matrix, View};
+use crate::kernels::padded;
+use crate::kernels::product::Onto;
+
+/// Square matrices along a diagonal: first second moments, and then their eigenvectors.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Basis(Vec<Matrix>);
+
+impl Basis {
+    /// Empty second moments of `width` values, in parts of at most `widest`.
+    pub fn zeros(width: usize, widest: usize) -> Self {
+        let part = padded(width.div_ceil(width.div_ceil(widest)));
+        Self(
+            (0..width)
+                .step_by(part)
+                .map(|start| part.min(width - start))
+                .map(|size| Matrix::zeros(size, size))
+                .collect(),
+        )
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (Range<usize>, &Matrix)> {
+        self.0.iter().scan(0, |end, part| {
+            *end += part.rows;
+            Some((*end - part.rows..*end, part))
+        })
+    }
+
+    pub fn fits(&self, width: usize) -> bool {
+        self.parts().all(|(range, part)| part.rows == part.columns && padded(range.start) == range.start)
+            && self.parts().last().is_some_and(|(range, _)| range.end == width)
+    }
+
+    /// Adds the outer product of each of `rows` with itself.
+    pub fn add_outer_products(&mut self, rows: &Matrix) {
+        let mut start = 0;
+        for part in &mut self.0 {
+            let columns = start..start + part.rows;
+            start = columns.end;
+            part.write_product(
+                0,
+                Onto::Output,
+                rows.view().columns(columns.clone()).transposed(),
+                rows,
+                columns,
+            );
+        }
+    }
+
+    pub fn into_eigenvectors(self) -> Self {
+        Self(self.0.iter().map(|moments| Symmetric::from_matrix(moments).eigen().vectors()).collect())
+    }
+
+    /// Writes the coordinates of each of `rows`.
+    pub fn rotate(&self, rows: View, rotated: &mut Matrix) {
+        rotated.resize(rows.size.0, rows.size.1);
+        for (range, part) in self.parts() {
+            rotated.write_product(range.start, Onto::Zero, rows.columns(range), part, 0..part.columns);
+        }
+    }
+
+    /// The basis whose rotation undoes this one's.
+    pub fn inverse(&self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .map(|part| Matrix::from_fn(part.rows, part.rows, |row, column| part.row(column)[row]))
+                .collect(),
+        )
+    }
+}

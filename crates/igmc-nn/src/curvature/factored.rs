@@ -1,0 +1,240 @@
+//! Curvature as eigenvalue-corrected Kronecker factors.
+//!
+//! A term's gradient in one layer is a matrix D, inputs × outputs. The bases U and V are the eigenvectors of
+//! Σ DDᵀ and Σ DᵀD, and the eigenvalues are the entries of Σ (UᵀDV)², which is G's diagonal in that basis.
+//! A dense layer's D is an outer product a gᵀ, and is never formed.
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::Basis;
+use super::matrix::{Matrix, View};
+use super::{Scratch, Terms};
+use crate::kernels::pointwise::{add_products, dot, multiply};
+use crate::kernels::product::Onto;
+use crate::ops::Op;
+use crate::{Block, Network, Noise, Pass, Weights};
+
+const WIDEST_INPUTS: usize = 1024;
+const WIDEST_OUTPUTS: usize = 256;
+
+/// One layer's part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Factors {
+    inputs: Basis,
+    outputs: Basis,
+    /// Inputs × outputs: the eigenvalues λ, or g(λ) once filtered.
+    scales: Matrix,
+}
+
+/// A layer with parameters, and how to read its gradients out of a pass.
+struct Site<'a> {
+    stage: usize,
+    block: Block,
+    /// For a dense layer, where its inputs lie in a row.
+    dense_taps: Option<&'a [u32]>,
+}
+
+fn sites(network: &Network) -> impl Iterator<Item = Site<'_>> {
+    let stages = network.stages.iter().enumerate().filter(|(_, stage)| !stage.parameters.is_empty());
+    stages.zip(network.blocks()).map(|((index, stage), block)| {
+        let dense_taps = match &stage.op {
+            Op::Affine(affine) if affine.row_patches().len() == 1 => Some(&affine.taps[..]),
+            _ => None,
+        };
+        Site { stage: index, block, dense_taps }
+    })
+}
+
+impl Site<'_> {
+    /// Each row's a, with a 1 for the bias.
+    fn read_inputs(&self, taps: &[u32], network: &Network, pass: &Pass, inputs: &mut Matrix) {
+        let stored =
+            pass.tapes[self.stage - 1].output.chunks(network.stages[self.stage - 1].output.row_stride());
+        inputs.resize(pass.rows(), taps.len() + 1);
+        for (row, stored) in stored.take(pass.rows()).enumerate() {
+            let inputs = inputs.row_mut(row);
+            inputs.iter_mut().zip(taps).for_each(|(input, &tap)| *input = stored[tap as usize]);
+            inputs[taps.len()] = 1.0;
+        }
+    }
+
+    /// Each row's g.
+    fn output_gradients<'a>(&self, network: &Network, pass: &'a Pass) -> View<'a> {
+        let layout = network.stages[self.stage].output;
+        let values = &pass.tapes[self.stage].gradient[layout.offset(layout.border, layout.border)..];
+        View { values, size: (pass.rows(), self.block.outputs), steps: (layout.row_stride(), 1) }
+    }
+
+    /// One row's D.
+    fn gradient<'a>(
+        &self,
+        weights: &Weights,
+        pass: &mut Pass,
+        row: usize,
+        memory: &'a mut Vec<f32>,
+    ) -> View<'a> {
+        let Block { ref range, fan_in, outputs } = self.block;
+        memory.resize(memory.len().max(range.len()), 0.0);
+        pass.backward_stage(weights, self.stage, row..row + 1, false, Some(&mut memory[..range.len()]));
+        View { values: memory, size: (fan_in + 1, outputs), steps: (outputs, 1) }
+    }
+}
+
+/// One pass over the terms finds the bases, and a second the eigenvalues.
+pub(super) fn measure(weights: &Weights, terms: &Terms, proceed: &mut dyn FnMut() -> bool) -> Vec<Factors> {
+    let network = weights.network();
+    let Scratch { gradient, matrices: [first, second, third], .. } = &mut Scratch::default();
+    let empty = |site: Site| {
+        (Basis::zeros(site.block.fan_in + 1, WIDEST_INPUTS), Basis::zeros(site.block.outputs, WIDEST_OUTPUTS))
+    };
+    let mut moments: Vec<_> = sites(network).map(empty).collect();
+    terms.for_each_batch(weights, proceed, &mut |pass| {
+        for (site, (inputs, outputs)) in sites(network).zip(&mut moments) {
+            let Some(taps) = site.dense_taps else {
+                for row in 0..pass.rows() {
+                    let gradient = site.gradient(weights, pass, row, gradient);
+                    inputs.add_outer_products(first.copy(gradient.transposed()));
+                    outputs.add_outer_products(first.copy(gradient));
+                }
+                continue;
+            };
+            site.read_inputs(taps, network, pass, first);
+            second.copy(site.output_gradients(network, pass));
+            for row in 0..pass.rows() {
+                let [of_inputs, of_outputs] =
+                    [first.row(row), second.row(row)].map(|side| dot(side, side).sqrt());
+                first.row_mut(row).iter_mut().for_each(|value| *value *= of_outputs);
+                second.row_mut(row).iter_mut().for_each(|value| *value *= of_inputs);
+            }
+            inputs.add_outer_products(first);
+            outputs.add_outer_products(second);
+        }
+    });
+
+    let unscaled = |(site, (inputs, outputs)): (Site, (Basis, Basis))| Factors {
+        inputs: inputs.into_eigenvectors(),
+        outputs: outputs.into_eigenvectors(),
+        scales: Matrix::zeros(site.block.fan_in + 1, site.block.outputs),
+    };
+    let mut layers: Vec<_> = sites(network).zip(moments).take_while(|_| proceed()).map(unscaled).collect();
+    terms.for_each_batch(weights, proceed, &mut |pass| {
+        for (site, layer) in sites(network).zip(&mut layers) {
+            let Some(taps) = site.dense_taps else {
+                for row in 0..pass.rows() {
+                    layer.rotate(site.gradient(weights, pass, row, gradient), first, second);
+                    (0..second.rows).for_each(|tap| {
+                        add_products(layer.scales.row_mut(tap), second.row(tap), second.row(tap))
+                    });
+                }
+                continue;
+            };
+            site.read_inputs(taps, network, pass, first);
+            layer.inputs.rotate(first.view(), second);
+            layer.outputs.rotate(site.output_gradients(network, pass), third);
+            second.map(|value| value * value);
+            third.map(|value| value * value);
+            layer.scales.write_product(0, Onto::Output, second.view().transposed(), third, 0..third.columns);
+        }
+    });
+    layers
+}
+
+/// Writes each row's features after a backward pass. `fresh` says that the rows or the weights are new.
+pub(super) fn whiten(
+    layers: &[Factors],
+    weights: &Weights,
+    pass: &mut Pass,
+    fresh: bool,
+    scratch: &mut Scratch,
+    whitened: &mut Matrix,
+) {
+    let network = weights.network();
+    let Scratch { gradient, matrices: [first, second, _], shared } = scratch;
+    let features =
+        |site: &Site| if site.dense_taps.is_some() { site.block.outputs } else { site.block.range.len() };
+    whitened.resize(pass.rows(), sites(network).map(|site| features(&site)).sum());
+    shared.resize_with(layers.len(), Matrix::default);
+    let mut start = 0;
+    for ((site, layer), roots) in sites(network).zip(layers).zip(shared) {
+        let (columns, outputs) = (start..start + features(&site), site.block.outputs);
+        start = columns.end;
+        if fresh {
+            if let Some(taps) = site.dense_taps {
+                // Σᵢ (Uᵀa)ᵢ² g(λᵢⱼ), the same for every direction.
+                site.read_inputs(taps, network, pass, first);
+                layer.inputs.rotate(first.view(), second);
+                second.map(|value| value * value);
+                roots.resize(pass.rows(), outputs).write_product(
+                    0,
+                    Onto::Zero,
+                    second.view(),
+                    &layer.scales,
+                    0..outputs,
+                );
+            } else {
+                roots.clone_from(&layer.scales);
+            }
+            roots.map(f32::sqrt);
+        }
+        if site.dense_taps.is_some() {
+            layer.outputs.rotate(site.output_gradients(network, pass), second);
+        }
+        for row in 0..pass.rows() {
+            let lines = if site.dense_taps.is_some() {
+                row..row + 1
+            } else {
+                layer.rotate(site.gradient(weights, pass, row, gradient), first, second);
+                0..second.rows
+            };
+            for (line, features) in lines.zip(whitened.row_mut(row)[columns.clone()].chunks_mut(outputs)) {
+                for ((feature, value), root) in features.iter_mut().zip(second.row(line)).zip(roots.row(line))
+                {
+                    *feature = value * root;
+                }
+            }
+        }
+    }
+}
+
+impl Factors {
+    /// Writes UᵀDV.
+    fn rotate(&self, gradient: View, half: &mut Matrix, rotated: &mut Matrix) {
+        self.inputs.rotate(gradient.transposed(), half);
+        self.outputs.rotate(half.view().transposed(), rotated);
+    }
+
+    pub fn eigenvalues(&self) -> impl Iterator<Item = f64> {
+        self.scales.entries().map(f64::from)
+    }
+
+    pub fn filtered(&self, filter: &dyn Fn(f64) -> f64) -> Self {
+        let mut filtered = self.clone();
+        filtered.scales.map(|value| filter(f64::from(value)) as f32);
+        filtered
+    }
+
+    pub fn fits(&self, block: &Block) -> bool {
+        let size = (block.fan_in + 1, block.outputs);
+        self.inputs.fits(size.0)
+            && self.outputs.fits(size.1)
+            && self.scales.view().size == size
+            && self.scales.entries().all(|scale| scale >= 0.0)
+    }
+
+    pub fn draw(&self, noise: &mut Noise) -> Vec<f32> {
+        let (mut scaled, mut normals) = (self.scales.clone(), vec![0.0; self.scales.columns]);
+        scaled.map(f32::sqrt);
+        for row in 0..scaled.rows {
+            noise.fill_normal(&mut normals);
+            multiply(scaled.row_mut(row), &normals);
+        }
+        let inverse = Self {
+            inputs: self.inputs.inverse(),
+            outputs: self.outputs.inverse(),
+            scales: Matrix::default(),
+        };
+        let mut offsets = Matrix::default();
+        inverse.rotate(scaled.view(), &mut Matrix::default(), &mut offsets);
+        offsets.entries().collect()
+    }
+}
