@@ -121,7 +121,7 @@ impl Plan {
     /// Networks for smooth, for sharp and for noisy relations, or only the one that the settings name.
     fn table_candidates(problem: &Problem) -> Result<Vec<Candidate>> {
         let recipe = Self::table_recipe(problem.data.rows(), 1);
-        let candidate = |hidden: &[Layer], learning_rate: f32, weight_decay: f32| {
+        let candidate = |hidden: &[Layer], learning_rate: f32, weight_decay: f32| -> Result<Candidate> {
             let recipe = Recipe { learning_rate, weight_decay, ..recipe };
             Ok(Candidate::new(
                 problem,

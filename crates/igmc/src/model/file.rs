@@ -82,7 +82,7 @@ fn header(name: &str, bytes: &[u8]) -> Result<(u64, u64)> {
     }
     let field = |at: usize, size: usize| {
         let bytes = bytes.get(at..at + size).ok_or_else(|| cut_short(name))?;
-        Ok(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+        Ok::<_, Error>(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
     };
     match field(8, 4)? {
         format if format == u64::from(FORMAT) => Ok((field(12, 8)?, field(20, 8)?)),
