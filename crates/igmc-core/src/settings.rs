@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::bayes::Sampler;
 use crate::methods::Method;
 
 /// How to fit. Whatever is left unset is chosen from the data.
@@ -26,6 +27,9 @@ pub struct FitSettings {
     /// The same seed gives the same model at any thread count
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
+    /// The form of `--method sgld` [default: cyclical]
+    #[arg(long, value_enum)]
+    pub sampler: Option<Sampler>,
 }
 
 /// A fixed network and training recipe.

@@ -1,11 +1,21 @@
 //! The methods. A new one is a file here and a line in the list at the end.
 
+mod averaged;
+mod dropout;
+mod ensemble;
 pub mod igmc;
+mod laplace;
 mod linearised;
+mod map;
+mod plans;
+mod rounds;
+mod sgld;
+mod vi;
 
 use igmc_nn::Network;
 use serde::{Deserialize, Serialize};
 
+use self::averaged::Averaged;
 pub use self::linearised::{Linearised, Response};
 use crate::data::Features;
 use crate::prediction::Prediction;
@@ -49,9 +59,9 @@ pub(crate) struct Fit<P> {
     pub held_out: Option<(Vec<usize>, Prediction)>,
 }
 
-/// Declares the methods. Each type is a [`Posterior`] with `fn fit(&Problem, &Runner) -> Result<Fit<Self>>`.
+/// Declares the methods. Each is a [`Posterior`] type and a `fn(&Problem, &Runner) -> Result<Fit<_>>`.
 macro_rules! methods {
-    ($($(#[$attribute:meta])* $name:ident($posterior:ty),)*) => {
+    ($($(#[$attribute:meta])* $name:ident($posterior:ty, $fit:path),)*) => {
         /// Where the uncertainty comes from.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
         #[serde(rename_all = "snake_case")]
@@ -68,7 +78,7 @@ macro_rules! methods {
         impl Fitted {
             pub fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Self>> {
                 match problem.settings.method {
-                    $(Method::$name => <$posterior>::fit(problem, runner)
+                    $(Method::$name => $fit(problem, runner)
                         .map(|fit| Fit { posterior: Self::$name(Box::new(fit.posterior)), held_out: fit.held_out }),)*
                 }
             }
@@ -85,5 +95,17 @@ macro_rules! methods {
 methods! {
     /// Incremental Generative Monte Carlo, in closed form
     #[default]
-    Igmc(igmc::Igmc),
+    Igmc(igmc::Igmc, igmc::Igmc::fit),
+    /// Networks trained from different seeds
+    Ensemble(Averaged, ensemble::fit),
+    /// Dropout left on at prediction
+    Dropout(Averaged, dropout::fit),
+    /// Variational inference: independent normals over the weights
+    Vi(Averaged, vi::fit),
+    /// Stochastic gradient Langevin dynamics
+    Sgld(Averaged, sgld::fit),
+    /// A normal around one trained network, from its curvature
+    Laplace(laplace::Laplace, laplace::fit),
+    /// One network, with no epistemic part
+    Map(Averaged, map::fit),
 }

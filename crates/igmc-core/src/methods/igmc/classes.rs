@@ -20,12 +20,16 @@ pub(super) fn urns(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Di
 }
 
 /// The share is also the best sign of a row unlike the training data.
-pub(super) fn prediction(urns: Dirichlet) -> Prediction {
+pub(in crate::methods) fn prediction(urns: Dirichlet) -> Prediction {
     let strangeness = urns.share.to_vec();
     Prediction::new(urns).with_strangeness(strangeness)
 }
 
-fn mean_probabilities(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Array2<f64> {
+pub(in crate::methods) fn mean_probabilities(
+    linearised: &Linearised,
+    who: &[usize],
+    inputs: &[f32],
+) -> Array2<f64> {
     let network = &linearised.members.plan().network;
     let (rows, classes) = (inputs.chunks(network.input().size()), network.outputs());
     let (mut mean, mut one) = (Array2::zeros((rows.len(), classes)), vec![0.0; classes]);
@@ -40,7 +44,7 @@ fn mean_probabilities(linearised: &Linearised, who: &[usize], inputs: &[f32]) ->
 }
 
 /// The classes to follow one by one, likeliest first: all of them if they fit in `outcomes`, else all but a pool.
-fn likeliest(probabilities: ArrayView1<f64>, outcomes: usize) -> Vec<usize> {
+pub(in crate::methods) fn likeliest(probabilities: ArrayView1<f64>, outcomes: usize) -> Vec<usize> {
     let mut classes: Vec<usize> = (0..probabilities.len()).collect();
     let order = |a: &usize, b: &usize| probabilities[*b].total_cmp(&probabilities[*a]).then(a.cmp(b));
     if classes.len() > outcomes {
@@ -52,7 +56,7 @@ fn likeliest(probabilities: ArrayView1<f64>, outcomes: usize) -> Vec<usize> {
 }
 
 /// Row × member: the logits and response of each row's `leaders`, and of the pool of any other classes.
-pub(super) fn locals(
+pub(in crate::methods) fn locals(
     linearised: &Linearised,
     who: &[usize],
     inputs: &[f32],

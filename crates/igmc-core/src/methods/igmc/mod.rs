@@ -3,9 +3,9 @@
 //! The chain at a query depends on the learner only through how the prediction there responds to data added
 //! there. A trained network's curvature gives that response, and the chain's limit then has a closed form.
 
-mod classes;
+pub(super) mod classes;
 mod numbers;
-mod urn;
+pub(super) mod urn;
 
 use igmc_nn::{Head, Network};
 use ndarray::Axis;
@@ -92,6 +92,11 @@ impl Igmc {
             posterior: Self { linearised, calibration },
             held_out: prediction.map(|prediction| (rows, prediction)),
         })
+    }
+
+    /// The same calibration around other networks.
+    pub(super) fn with_linearised(self, linearised: Linearised) -> Self {
+        Self { linearised, ..self }
     }
 
     /// The members with their curvature.

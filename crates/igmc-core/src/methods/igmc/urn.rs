@@ -1,13 +1,13 @@
 //! What labels added at a query do to its class probabilities, and the Pólya urn that moves as far.
 
 /// A query is followed in at most this many outcomes: its likeliest classes, and all the rest as one.
-pub(super) const MOST_OUTCOMES: usize = 6;
+pub(in crate::methods) const MOST_OUTCOMES: usize = 6;
 
-pub(super) type Outcomes = [f64; MOST_OUTCOMES];
+pub(in crate::methods) type Outcomes = [f64; MOST_OUTCOMES];
 
 /// One member near one query. Outcome 0 is the reference, so its logit and its row and column of S are 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Local {
+pub(in crate::methods) struct Local {
     pub outcomes: usize,
     pub logits: Outcomes,
     /// S = J g(G) Jᵀ: how the logits move for a unit of gradient.
@@ -93,7 +93,7 @@ impl Local {
 }
 
 /// The probabilities of the first `size` logits, and the logarithm of their normaliser.
-fn softmax(logits: &Outcomes, size: usize) -> (Outcomes, f64) {
+pub(in crate::methods) fn softmax(logits: &Outcomes, size: usize) -> (Outcomes, f64) {
     let top = logits[..size].iter().fold(f64::MIN, |top, &logit| top.max(logit));
     let terms: Outcomes =
         std::array::from_fn(|a| if a < size { (logits[a] - top).max(-600.0).exp() } else { 0.0 });

@@ -1,0 +1,305 @@
+//! A prediction averaged over draws of a network, which is all that most methods need once they are fitted.
+
+use igmc_nn::{Head, Masks, Network, gaussian_scale, softmax};
+use ndarray::{Array2, Array3, ArrayView3, Axis};
+use serde::{Deserialize, Serialize};
+
+use super::dropout::MaskDraws;
+use super::rounds::Rounds;
+use super::{Fit, Posterior, WeightDraw};
+use crate::calibration::{NoiseModel, Opinion, Sharpness};
+use crate::data::{Features, Targets};
+use crate::prediction::{ClassDraws, Distribution, Mixture, Prediction};
+use crate::training::{Members, Problem, for_each_block, outputs_of};
+use crate::{Error, Result, Runner};
+
+/// Weighted draws of a network, and the calibration of their average.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Averaged {
+    members: Members,
+    /// Per draw; they sum to 1.
+    weights: Vec<f64>,
+    /// If present, the draws are dropout masks on the one member.
+    masks: Option<MaskDraws>,
+    /// The factor on each draw's logits.
+    sharpness: f64,
+    /// Per target, or empty to keep each draw's own normal noise.
+    noise: Vec<NoiseModel>,
+    facts: Vec<(String, String)>,
+}
+
+impl Averaged {
+    /// Each member is one draw.
+    pub(super) fn new(members: Members) -> Self {
+        let count = members.parameters().len();
+        Self::weighted(members, vec![1.0 / count as f64; count])
+    }
+
+    pub(super) fn weighted(members: Members, weights: Vec<f64>) -> Self {
+        let facts = members.plan().facts();
+        Self { members, weights, masks: None, sharpness: 1.0, noise: Vec::new(), facts }
+    }
+
+    pub(super) fn masked(member: Members, masks: MaskDraws, count: usize) -> Self {
+        Self { masks: Some(masks), ..Self::weighted(member, vec![1.0 / count as f64; count]) }
+    }
+
+    /// Says that the plan's training only gave the starting point.
+    pub(super) fn warm_started(mut self) -> Self {
+        self.facts
+            .iter_mut()
+            .filter(|(name, _)| name == "training")
+            .for_each(|(name, _)| *name = "warm start".into());
+        self
+    }
+
+    pub(super) fn noting(mut self, name: &str, value: impl ToString) -> Self {
+        self.facts.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Keeps the last of `fits`, with the temperature or noise that suits the pilots on their held-out rows.
+    pub(super) fn calibrated(
+        problem: &Problem,
+        rounds: &Rounds,
+        mut fits: Vec<Self>,
+        runner: &Runner,
+    ) -> Result<Fit<Self>> {
+        if !rounds.held_out.is_empty() {
+            let (sharpness, noise, _) = Self::calibration(problem, rounds, &fits, runner)?;
+            let fact = if noise.is_empty() {
+                ("temperature".to_string(), format!("{:.3}", sharpness.recip()))
+            } else {
+                let tails = noise
+                    .iter()
+                    .flat_map(|model| model.degrees_of_freedom)
+                    .map(|value| format!("{value:.1}"));
+                (
+                    "noise".to_string(),
+                    format!("Student-t, {} degrees of freedom", Vec::from_iter(tails).join(", ")),
+                )
+            };
+            for fit in &mut fits {
+                (fit.sharpness, fit.noise) = (sharpness, noise.clone());
+                fit.facts.push(fact.clone());
+            }
+        }
+        Self::judged(problem, rounds, fits, runner)
+    }
+
+    /// Keeps the last of `fits` as it is, with the pilots' predictions of their held-out rows.
+    pub(super) fn judged(
+        problem: &Problem,
+        rounds: &Rounds,
+        mut fits: Vec<Self>,
+        runner: &Runner,
+    ) -> Result<Fit<Self>> {
+        let parts = Self::held_out(problem, rounds, &fits, runner)?;
+        // Pilots weigh their draws differently, so only the means can be joined. Calibration needs no more.
+        let summary = |part: Prediction| {
+            let moments = part.distribution.moments();
+            let distribution = match part.distribution {
+                Distribution::Mixture(_) => Mixture::normal(moments.mean.clone(), moments.total()).into(),
+                _ => ClassDraws::point(moments.mean).into(),
+            };
+            Prediction { distribution, ..part }
+        };
+        let held_out = match parts.is_empty() {
+            true => None,
+            false => Some((
+                rounds.held_out.concat(),
+                Prediction::concatenate(parts.into_iter().map(summary).collect())?,
+            )),
+        };
+        Ok(Fit { posterior: fits.pop().expect("there is always a final fit"), held_out })
+    }
+
+    /// The mean loss of the pilots on their held-out rows, once calibrated.
+    pub(super) fn held_out_loss(
+        problem: &Problem,
+        rounds: &Rounds,
+        pilots: &[Self],
+        runner: &Runner,
+    ) -> Result<f64> {
+        let loss = Self::calibration(problem, rounds, pilots, runner)?.2;
+        Ok(if loss.is_nan() { f64::INFINITY } else { loss })
+    }
+
+    fn held_out(
+        problem: &Problem,
+        rounds: &Rounds,
+        pilots: &[Self],
+        runner: &Runner,
+    ) -> Result<Vec<Prediction>> {
+        let pairs = rounds.held_out.iter().zip(pilots);
+        pairs
+            .map(|(rows, pilot)| pilot.predict(&problem.data.features.select(rows), &runner.silent()))
+            .collect()
+    }
+
+    /// The best sharpness and noise for uncalibrated `pilots`, and their loss.
+    fn calibration(
+        problem: &Problem,
+        rounds: &Rounds,
+        pilots: &[Self],
+        runner: &Runner,
+    ) -> Result<(f64, Vec<NoiseModel>, f64)> {
+        let rows = rounds.held_out.concat();
+        let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
+        let parts = Self::held_out(problem, rounds, pilots, runner)?;
+        Ok(match problem.data.targets.select(&rows) {
+            Targets::Classes { labels, count } => {
+                let means = parts.iter().flat_map(|part| part.distribution.mean()).collect();
+                let means =
+                    Array2::from_shape_vec((rows.len(), count), means).expect("each row has each class");
+                let (sharpness, loss) = Sharpness::fit(means.view(), &labels, &weights);
+                (sharpness.0, Vec::new(), loss)
+            }
+            Targets::Values { values, columns } => {
+                let opinions: Vec<_> = parts.iter().flat_map(|part| opinions(&part.distribution)).collect();
+                let fit = |target: usize| {
+                    let column =
+                        opinions[target..].iter().zip(&values[target..]).step_by(columns).zip(&weights);
+                    let rows = column.map(|((&opinion, &value), &weight)| (opinion, value, weight));
+                    Ok(NoiseModel::fit(&Vec::from_iter(rows), 0.02))
+                };
+                let (noise, losses): (_, Vec<f64>) = runner.map(columns, fit)?.into_iter().unzip();
+                (1.0, noise, losses.iter().sum())
+            }
+        })
+    }
+
+    /// Draw × row × output.
+    pub(super) fn outputs(&self, inputs: &[f32]) -> Array3<f32> {
+        let rows = inputs.chunks(self.network().input().size());
+        let outputs = match &self.masks {
+            Some(masks) => masks.outputs(&self.members, self.weights.len(), inputs),
+            None => self
+                .members
+                .weights()
+                .iter()
+                .flat_map(|draw| outputs_of(draw, rows.clone(), Masks::Off))
+                .collect(),
+        };
+        Array3::from_shape_vec((self.weights.len(), rows.len(), self.network().outputs()), outputs)
+            .expect("every draw gives every output")
+    }
+
+    fn classes(&self, outputs: ArrayView3<f32>) -> Distribution {
+        let (draws, rows, classes) = outputs.dim();
+        let (mut probabilities, mut logits) = (Array3::zeros((rows, draws, classes)), vec![0.0; classes]);
+        let by_row = outputs.permuted_axes([1, 0, 2]);
+        for (raw, mut draw) in by_row.rows().into_iter().zip(probabilities.rows_mut()) {
+            logits.iter_mut().zip(raw).for_each(|(logit, raw)| *logit = raw * self.sharpness as f32);
+            softmax(&logits, draw.as_slice_mut().expect("the array is new"));
+            // No class is impossible; a NaN is kept for the caller's check.
+            draw.mapv_inplace(|p: f64| p.clamp(1e-300, 1.0));
+        }
+        ClassDraws { probabilities, weights: self.weights.clone() }.into()
+    }
+
+    fn numbers(&self, outputs: ArrayView3<f32>) -> Distribution {
+        let (draws, rows, targets) = (outputs.dim().0, outputs.dim().1, outputs.dim().2 / 2);
+        let (means, scales) = outputs.permuted_axes([1, 2, 0]).split_at(Axis(1), targets);
+        let noise_variance =
+            Array3::from_shape_fn(means.dim(), |at| f64::from(gaussian_scale(scales[at])).powi(2));
+        let location = Array3::from_shape_fn(means.dim(), |at| f64::from(means[at]));
+        let mixture =
+            Mixture { weights: self.weights.clone(), ..Mixture::equally_weighted(location, noise_variance) };
+        if self.noise.is_empty() {
+            return mixture.into();
+        }
+        // The noise was calibrated for one Student-t with the mixture's moments, so that is what is predicted.
+        let opinions = opinions(&mixture.into());
+        let part = |value: fn(&Opinion, &NoiseModel) -> f64| {
+            Array3::from_shape_fn((rows, targets, 1), |(row, target, _)| {
+                value(&opinions[row * targets + target], &self.noise[target])
+            })
+        };
+        Distribution::from(Mixture {
+            location: part(|opinion, _| opinion.mean),
+            noise_variance: part(|opinion, noise| noise.variances(opinion).0),
+            mean_variance: (draws > 1).then(|| part(|opinion, _| opinion.spread)),
+            weights: vec![1.0],
+            degrees_of_freedom: self.noise.iter().map(|noise| noise.degrees_of_freedom).collect(),
+        })
+    }
+}
+
+/// Row × target: the law of total variance over the draws.
+fn opinions(distribution: &Distribution) -> Vec<Opinion> {
+    let moments = distribution.moments();
+    let opinion = |(at, &mean)| {
+        let spread = moments.epistemic.as_ref().map_or(0.0, |epistemic: &Array2<f64>| epistemic[at]);
+        Opinion { mean, noise: moments.aleatoric[at], leverage: 0.0, spread }
+    };
+    moments.mean.indexed_iter().map::<_, _>(|entry: ((usize, usize), &f64)| opinion(entry)).collect()
+}
+
+impl Posterior for Averaged {
+    fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
+        let size = features.shape().size();
+        Prediction::concatenate(for_each_block(features, runner, |rows| {
+            let outputs = self.outputs(&features.values()[rows.start * size..rows.end * size]);
+            let (distribution, strangeness);
+            if self.members.plan().head == Head::Softmax {
+                distribution = self.classes(outputs.view());
+                strangeness = distribution.mutual_information().or_else(|| distribution.entropy());
+            } else {
+                distribution = self.numbers(outputs.view());
+                strangeness = distribution.moments().epistemic.map(|parts| parts.sum_axis(Axis(1)).to_vec());
+            }
+            Ok(Prediction { strangeness, ..Prediction::new(distribution) })
+        })?)
+    }
+
+    fn network(&self) -> &Network {
+        &self.members.plan().network
+    }
+
+    fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
+        let parameters = self.members.parameters();
+        if self.masks.is_some() {
+            let masked = |draw| WeightDraw {
+                parameters: parameters[0].clone(),
+                masks: Some(MaskDraws::seed_of(seed, draw)),
+                linear_step: None,
+            };
+            return (0..count).map(masked).collect();
+        }
+        // Evenly spaced marks along the cumulative weight make the draws equally likely.
+        let (count, mut below) = (count.min(parameters.len()) as f64, 0.0);
+        let repeated = parameters.iter().zip(&self.weights).flat_map(|(parameters, weight)| {
+            let marks = ((below + weight) * count).round() - f64::round(below * count);
+            below += weight;
+            std::iter::repeat_n(
+                WeightDraw { parameters: parameters.clone(), ..WeightDraw::default() },
+                marks as usize,
+            )
+        });
+        repeated.collect()
+    }
+
+    fn facts(&self) -> Vec<(String, String)> {
+        self.facts.clone()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.members.check()?;
+        let (members, outputs) = (self.members.parameters().len(), self.network().outputs());
+        let draws_fit = match self.masks {
+            Some(_) => members == 1 && self.weights.len() > 1 && self.network().has_dropout(),
+            None => members == self.weights.len(),
+        };
+        let outputs_fit = match self.members.plan().head {
+            Head::Softmax => outputs > 1 && self.sharpness > 0.0,
+            Head::Gaussian { .. } => {
+                outputs.is_multiple_of(2) && [0, outputs / 2].contains(&self.noise.len())
+            }
+        };
+        if draws_fit && outputs_fit && self.weights.iter().all(|weight| (0.0..=1.0).contains(weight)) {
+            return Ok(());
+        }
+        Err(Error::Data("the draws or their calibration do not fit the network".into()))
+    }
+}

@@ -1,0 +1,118 @@
+//! MC dropout (Gal and Ghahramani 2016): dropout stays on at prediction, and each set of masks is a draw.
+
+use std::sync::OnceLock;
+
+use igmc_nn::{Layer, Masks, Network, Reach, Shape, Weights, parse_layers};
+use serde::{Deserialize, Serialize};
+
+use super::rounds::{Rounds, is_image};
+use super::{Averaged, Fit, plans};
+use crate::random::derive_seed;
+use crate::training::{Members, Plan, Problem, outputs_of};
+use crate::{Error, Result, Runner};
+
+const TABLE_RATES: [f32; 7] = [0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5];
+const IMAGE_RATES: [f32; 3] = [0.1, 0.25, 0.5];
+
+pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
+    // ReLU, as published: it scales with its input, so masks disturb it less than they do the usual SiLU.
+    let given = problem.settings.net.as_deref().map(|text| parse_layers(text, Layer::Relu)).transpose()?;
+    let named = given.iter().flatten().any(is_dropout);
+    // Tried on the layers alone first, so that a network without dropout is refused before any training.
+    let trial =
+        given.clone().map(|layers| problem.network(&if named { layers } else { with_dropout(&layers, 0.5) }));
+    if problem.settings.preset.is_some() || trial.transpose()?.is_some_and(|network| !network.has_dropout()) {
+        return Err(Error::Setting(
+            "this network drops nothing, so MC dropout would report no uncertainty; give a net with a hidden \
+             layer, and any dropout rate above 0"
+                .into(),
+        ));
+    }
+    let (rates, start, draws) =
+        if is_image(problem) { (&IMAGE_RATES[..], 0, 32) } else { (&TABLE_RATES[..], 3, 128) };
+    let average = |member| Averaged::masked(member, MaskDraws::new(problem.settings.seed), draws);
+    let (rounds, mut plan) = (Rounds::new(problem, 4)?, plans::usual(problem, runner)?);
+    let rectified = |&layer: &Layer| if layer == Layer::Silu { Layer::Relu } else { layer };
+    plan.network =
+        problem.network(&given.unwrap_or_else(|| plans::hidden(&plan).iter().map(rectified).collect()))?;
+    if !named {
+        if !is_image(problem) && problem.settings.epochs.is_none() {
+            // The length was chosen without the masks' noise, which slows learning.
+            plan.recipe.epochs *= 2;
+        }
+        let at_rate = |&rate: &f32| {
+            Ok(Plan { network: problem.network(&with_dropout(plans::hidden(&plan), rate))?, ..plan.clone() })
+        };
+        let mut ladder = rates.iter().map(at_rate).collect::<Result<Vec<_>>>()?;
+        plan = ladder.swap_remove(rounds.choose(problem, &ladder, start, average, runner)?);
+    }
+    let fits = rounds
+        .train(problem, &plan, 1, runner)?
+        .into_iter()
+        .map(|member| average(member).noting("draws", draws));
+    Averaged::calibrated(problem, &rounds, fits.collect(), runner)
+}
+
+fn is_dropout(layer: &Layer) -> bool {
+    matches!(layer, Layer::Dropout { .. })
+}
+
+/// `hidden` with dropout at `rate` before every dense layer that reads learned features, and nowhere else.
+fn with_dropout(hidden: &[Layer], rate: f32) -> Vec<Layer> {
+    let mut layers: Vec<Layer> = Vec::new();
+    let output = Layer::Dense { units: 1 };
+    for layer in hidden.iter().filter(|layer| !is_dropout(layer)).chain([&output]) {
+        if matches!(layer, Layer::Dense { .. }) && layers.iter().any(|earlier| earlier.is_affine()) {
+            layers.push(Layer::Dropout { rate });
+        }
+        layers.push(*layer);
+    }
+    layers.pop();
+    layers
+}
+
+/// The masks of a fitted network. Every row gets the same ones, so no row depends on its batch mates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct MaskDraws {
+    seed: u64,
+    #[serde(skip)]
+    halves: OnceLock<Option<[Weights; 2]>>,
+}
+
+impl MaskDraws {
+    fn new(seed: u64) -> Self {
+        Self { seed, halves: OnceLock::new() }
+    }
+
+    pub fn seed_of(seed: u64, draw: usize) -> u64 {
+        derive_seed(seed, "masks", draw as u64)
+    }
+
+    /// Draw × row × output. The layers before the first mask run only once.
+    pub fn outputs(&self, member: &Members, draws: usize, inputs: &[f32]) -> Vec<f32> {
+        let rows = inputs.chunks(member.plan().network.input().size());
+        let (features, masked);
+        let rows = match self.halves.get_or_init(|| split(member)) {
+            Some([trunk, tail]) => {
+                (features, masked) = (outputs_of(trunk, rows, Masks::Off), tail);
+                features.chunks(trunk.network().outputs())
+            }
+            None => {
+                masked = &member.weights()[0];
+                rows
+            }
+        };
+        let draw = |draw| outputs_of(masked, rows.clone(), Masks::Shared(Self::seed_of(self.seed, draw)));
+        Vec::from_iter((0..draws).map(draw)).concat()
+    }
+}
+
+/// The network before its first dropout and the rest, if the rest can take its input as a flat row.
+fn split(member: &Members) -> Option<[Weights; 2]> {
+    let network = &member.plan().network;
+    let (trunk, tail) = network.layers().split_at(network.layers().iter().position(is_dropout)?);
+    let trunk = Network::new(network.input(), trunk).ok()?;
+    let tail = Network::new(Shape::flat(trunk.outputs()), tail).ok()?;
+    let (first, rest) = member.parameters()[0].split_at(trunk.parameter_count());
+    Some([trunk.weights(first, Reach::Outputs), tail.weights(rest, Reach::Outputs)])
+}
