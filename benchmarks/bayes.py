@@ -13,6 +13,7 @@ import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
+import torch_bayes
 from harness import arguments, best_seconds, example, print_header, print_ratio
 from jax.flatten_util import ravel_pytree
 from scipy import special, stats
@@ -58,6 +59,23 @@ def time_sgld(_: Path, scale: int) -> None:
             print_ratio(job, ours, {f"BlackJAX, {layout}": min(times)})
 
 
+def time_networks(data: Path, scale: int) -> None:
+    jobs = [
+        ("table", "table", "dense:50", torch_bayes.table([50]), 2000),
+        ("table", "table", "dense:128,dense:128", torch_bayes.table([128, 128]), 400),
+        ("MNIST", data / "mnist", "conv:16,pool,conv:16,pool", torch_bayes.mnist(data / "mnist"), 160),
+    ]
+    for name, source, net, peer, steps in jobs:
+        steps = max(steps // scale, 112)
+        ours = example("bench_bayes", "vi", source, net, steps)["step"]
+        print_ratio(f"VI step, {name}, `{net}`", ours, {"PyTorch": torch_bayes.vi_step(peer, steps // 4)})
+        masked = net.replace(",dense", ",dropout:0.1,dense") + ",dropout:0.1"
+        ours = example("bench_bayes", "dropout", source, masked, steps)
+        step, row = torch_bayes.dropout_step(peer, steps // 4), torch_bayes.dropout_row(peer)
+        print_ratio(f"Dropout training step, {name}, `{net}`", ours["step"], {"PyTorch": step})
+        print_ratio(f"{peer.draws} dropout draws of a row, {name}, `{net}`", ours["row"], {"PyTorch": row})
+
+
 def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
     mean = draws.mean(axis=0)
     total = 1 - np.einsum("ik,ik->i", mean, mean)
@@ -90,7 +108,7 @@ def time_measures(_: Path, scale: int) -> None:
 
 
 def main() -> None:
-    parts = {"sgld": time_sgld, "measures": time_measures}
+    parts = {"sgld": time_sgld, "networks": time_networks, "measures": time_measures}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=parts, help="one group of jobs")
     options = parser.parse_args()

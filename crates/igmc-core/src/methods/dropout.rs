@@ -43,7 +43,11 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
         let at_rate = |&rate: &f32| {
             Ok(Plan { network: problem.network(&with_dropout(plans::hidden(&plan), rate))?, ..plan.clone() })
         };
-        let mut ladder = rates.iter().map(at_rate).collect::<Result<Vec<_>>>()?;
+        // A rate so low that most draws drop nothing would leave rows with no epistemic part.
+        let units = plan.network.blocks().last().map_or(1, |output| output.fan_in) as f32;
+        let lowest = rates.partition_point(|rate| rate * units < 0.24).min(rates.len() - 1);
+        let mut ladder = rates[lowest..].iter().map(at_rate).collect::<Result<Vec<_>>>()?;
+        let start = usize::saturating_sub(start, lowest);
         plan = ladder.swap_remove(rounds.choose(problem, &ladder, start, average, runner)?);
     }
     let fits = rounds

@@ -6,55 +6,100 @@ use super::rounds::{Rounds, is_image};
 use super::{Averaged, Fit, plans};
 use crate::bayes::{Elbo, MeanField, NetworkTarget, Prior, ViSettings, approximate};
 use crate::random::derive_seed;
-use crate::training::{Members, Problem};
-use crate::{Result, Runner};
+use crate::training::{Members, Plan, Problem};
+use crate::{Job, Result, Runner};
 
 /// With more weights a row than this, the best mean field prunes them all and predicts a constant. The
 /// likelihood then counts more than once, by just enough to bring the ratio back.
 const MOST_WEIGHTS_PER_ROW: f64 = 2.0;
+/// A held-out loss this far above the warm start's, in nats a row, shows that too much was pruned all the same.
+const PRUNED: f64 = 0.2;
 
 pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     let (rounds, plan) = (Rounds::new(problem, 3)?, plans::warm_start(problem, "vi", runner)?);
-    let (network, rows, batch) = (&plan.network, problem.data.rows(), plan.recipe.batch);
+    let (settings, starts) = (settings(problem, &plan), rounds.train(problem, &plan, 1, runner)?);
+    let fit_all = |weight: f64| {
+        let job = runner.job("fitting the posterior", (starts.len() * settings.steps) as u64);
+        runner.map(starts.len(), |round| {
+            let seed = derive_seed(problem.settings.seed, "vi", round as u64);
+            run(
+                problem,
+                &starts[round],
+                &rounds.training[round],
+                weight,
+                &ViSettings { seed, ..settings },
+                &job,
+            )
+        })
+    };
+    let ratio = plan.network.parameter_count() as f64 / problem.data.rows() as f64;
+    let weight = (ratio / MOST_WEIGHTS_PER_ROW).max(1.0);
+    let mut fits = fit_all(weight)?;
+    if !rounds.held_out.is_empty() {
+        let loss = |pilots: &[Averaged]| Averaged::held_out_loss(problem, &rounds, pilots, runner);
+        let (bar, mut least) =
+            (loss(&Vec::from_iter(starts.iter().cloned().map(Averaged::new)))? + PRUNED, loss(&fits)?);
+        for factor in [2.0, 4.0, 8.0] {
+            if least <= bar {
+                break;
+            }
+            let retried = fit_all(factor * weight)?;
+            let retried_loss = loss(&retried)?;
+            if retried_loss < least {
+                (fits, least) = (retried, retried_loss);
+            }
+        }
+    }
+    Averaged::calibrated(problem, &rounds, fits, runner)
+}
+
+fn settings(problem: &Problem, plan: &Plan) -> ViSettings {
+    let (rows, batch) = (problem.data.rows(), plan.recipe.batch);
     let usual = if is_image(problem) {
         3 * plan.recipe.steps(rows)
     } else {
-        let affordable = 5_000_000_000 / (batch * (network.work_per_row() + 500)) as u64;
+        let affordable = 5_000_000_000 / (batch * (plan.network.work_per_row() + 500)) as u64;
         (affordable as usize).clamp(4000, 40_000).max(20 * rows / batch)
     };
-    let steps = plans::steps(problem, batch, usual);
     // Weights with many inputs are small, and Adam's steps must be small beside them.
-    let widest = network.blocks().iter().map(|block| block.fan_in).max().unwrap_or(1);
+    let widest = plan.network.blocks().iter().map(|block| block.fan_in).max().unwrap_or(1);
     let learning_rate = (0.8 / widest as f64).clamp(0.003, 0.015);
-    let draws = plans::affordable_draws(&plan, if is_image(problem) { 32 } else { 128 });
+    ViSettings {
+        steps: plans::steps(problem, batch, usual),
+        batch: Some(batch),
+        learning_rate,
+        ..ViSettings::default()
+    }
+}
 
-    let starts = rounds.train(problem, &plan, 1, runner)?;
-    let job = runner.job("fitting the posterior", (starts.len() * steps) as u64);
-    let fits = runner.map(starts.len(), |round| {
-        let (rows, start) = (&rounds.training[round], &starts[round].parameters()[0]);
-        let weight = (start.len() as f64 / rows.len() as f64 / MOST_WEIGHTS_PER_ROW).max(1.0);
-        let mut target =
-            NetworkTarget::new(network, problem.examples(), rows).with_likelihood_weight(weight as f32);
-        let sd = Vec::from_iter(Prior::new(network).deviations(start).iter().map(|prior| 0.01 * prior));
-        let seed = derive_seed(problem.settings.seed, "vi", round as u64);
-        let settings = ViSettings { steps, batch: Some(batch), learning_rate, seed, whiten: false };
-        let field = approximate(&mut target, start, &sd, &settings, &job)?;
-        let elbo = Elbo { likelihood_cost: field.elbo.likelihood_cost / weight, ..field.elbo };
-        let fit = Averaged::new(Members::new(plan.clone(), mirrored_draws(&field, draws, seed)))
-            .warm_started()
-            .noting("variational steps", steps)
-            .noting("ELBO", format!("{:.1}", elbo.value()))
-            .noting("likelihood cost", format!("{:.1}", elbo.likelihood_cost))
-            .noting("complexity cost", format!("{:.1}", elbo.complexity_cost))
-            .noting("likelihood weight", format!("{weight:.2}"));
-        Ok(if field.settled {
-            fit
-        } else {
-            fit.noting("warning", "the bound was still rising; give more epochs")
-        })
-    })?;
-    drop(job);
-    Averaged::calibrated(problem, &rounds, fits, runner)
+/// One fit, in which each of `rows` counts `weight` times.
+fn run(
+    problem: &Problem,
+    start: &Members,
+    rows: &[usize],
+    weight: f64,
+    settings: &ViSettings,
+    job: &Job,
+) -> Result<Averaged> {
+    let (plan, mean) = (start.plan(), &start.parameters()[0]);
+    let mut target =
+        NetworkTarget::new(&plan.network, problem.examples(), rows).with_likelihood_weight(weight as f32);
+    let sd = Vec::from_iter(Prior::new(&plan.network).deviations(mean).iter().map(|prior| 0.01 * prior));
+    let field = approximate(&mut target, mean, &sd, settings, job)?;
+    let elbo = Elbo { likelihood_cost: field.elbo.likelihood_cost / weight, ..field.elbo };
+    let draws = plans::affordable_draws(plan, if is_image(problem) { 32 } else { 128 });
+    let fit = Averaged::new(Members::new(plan.clone(), mirrored_draws(&field, draws, settings.seed)))
+        .warm_started()
+        .noting("variational steps", settings.steps)
+        .noting("ELBO", format!("{:.1}", elbo.value()))
+        .noting("likelihood cost", format!("{:.1}", elbo.likelihood_cost))
+        .noting("complexity cost", format!("{:.1}", elbo.complexity_cost))
+        .noting("likelihood weight", format!("{weight:.2}"));
+    Ok(if field.settled {
+        fit
+    } else {
+        fit.noting("warning", "the bound was still rising; give more epochs")
+    })
 }
 
 /// Draws in pairs μ ± σε, whose average has no first-order Monte Carlo error.

@@ -1,7 +1,10 @@
 //! The measures, the samplers and the methods built on them.
 
+mod contract;
 mod densities;
 mod measures;
+mod methods;
+mod problems;
 mod sgld;
 mod vi;
 
