@@ -11,6 +11,7 @@ pub mod methods;
 pub mod metrics;
 pub mod prediction;
 mod predictor;
+pub mod retrain;
 mod runner;
 pub mod settings;
 pub mod special;

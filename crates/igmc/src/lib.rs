@@ -1,5 +1,6 @@
 //! Uncertainty quantification for machine learning: how sure a model is, and why.
 
+pub mod checkpoint;
 pub mod cli;
 pub mod memory;
 pub mod model;

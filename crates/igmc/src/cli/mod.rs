@@ -1,10 +1,12 @@
 //! The `igmc` command. Each subcommand is a file here, and a line in each of the two lists below.
 
+mod audit;
 mod console;
 mod estimate;
 mod fit;
 mod info;
 mod predict;
+mod retrain;
 mod watcher;
 
 use std::ffi::OsString;
@@ -53,6 +55,10 @@ enum Command {
     Fit(fit::Arguments),
     /// Predict each row, with intervals and the two kinds of uncertainty
     Predict(predict::Arguments),
+    /// Measure uncertainty by real retraining, as the paper's Algorithm 2 does
+    Retrain(retrain::Arguments),
+    /// Check a model's predicted response against a few real retrainings
+    Audit(audit::Arguments),
     /// Describe a model
     Info(info::Arguments),
     /// Print a script that completes commands and flags in a shell
@@ -71,6 +77,8 @@ impl Command {
             Self::Estimate(arguments) => estimate::run(arguments, console),
             Self::Fit(arguments) => fit::run(arguments, console),
             Self::Predict(arguments) => predict::run(arguments, console),
+            Self::Retrain(arguments) => retrain::run(arguments, console),
+            Self::Audit(arguments) => audit::run(arguments, console),
             Self::Info(arguments) => info::run(arguments, console),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

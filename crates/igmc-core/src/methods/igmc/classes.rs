@@ -11,12 +11,16 @@ use crate::training::outputs_of;
 /// The chain's limit at each row of `inputs`, according to the members in `who`.
 pub(super) fn urns(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Dirichlet {
     let mean = mean_probabilities(linearised, who, inputs);
-    // Each outcome costs a backward pass, which for a table is most of the work.
-    let followed = if linearised.members.plan().network.input().is_image() { MOST_OUTCOMES } else { 4 };
+    let followed = followed(linearised);
     let leaders: Vec<Vec<usize>> = mean.rows().into_iter().map(|row| likeliest(row, followed)).collect();
     let share =
         locals(linearised, who, inputs, &leaders).chunks(who.len()).map(urn_step).collect::<Array1<f64>>();
     Dirichlet { mean, share }
+}
+
+/// How many outcomes to follow. Each costs a backward pass, which for a table is most of the work.
+pub(super) fn followed(linearised: &Linearised) -> usize {
+    if linearised.members.plan().network.input().is_image() { MOST_OUTCOMES } else { 4 }
 }
 
 /// The share is also the best sign of a row unlike the training data.

@@ -4,6 +4,7 @@
 //! there. A trained network's curvature gives that response, and the chain's limit then has a closed form.
 
 pub(super) mod classes;
+pub(crate) mod contrast;
 mod numbers;
 pub(super) mod urn;
 

@@ -7,7 +7,7 @@ pub(in crate::methods) type Outcomes = [f64; MOST_OUTCOMES];
 
 /// One member near one query. Outcome 0 is the reference, so its logit and its row and column of S are 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::methods) struct Local {
+pub(crate) struct Local {
     pub outcomes: usize,
     pub logits: Outcomes,
     /// S = J g(G) Jᵀ: how the logits move for a unit of gradient.
