@@ -17,10 +17,10 @@ pub(crate) struct Windows<'a> {
 }
 
 impl<'a> Windows<'a> {
-    /// Each window's members, their labels and its place.
+    /// One window's members and their labels.
     #[inline(always)]
-    fn each(self) -> impl Iterator<Item = ((&'a [u32], &'a [u32]), &'a u32)> {
-        self.members.chunks_exact(self.size).zip(self.labels.chunks_exact(self.size)).zip(self.places)
+    fn get(&self, window: usize) -> (&'a [u32], &'a [u32]) {
+        (&self.members[window * self.size..][..self.size], &self.labels[window * self.size..][..self.size])
     }
 }
 
@@ -29,10 +29,11 @@ pub(crate) fn maximum(windows: Windows, input: &[f32], output: &mut [f32], winne
     #[inline(always)]
     fn run<S: Simd>(simd: S, windows: Windows, input: &[f32], output: &mut [f32], winners: &mut [u32]) {
         for channel in (0..windows.width).step_by(LANES) {
-            for (window, ((members, labels), &place)) in windows.each().enumerate() {
+            for (window, &place) in windows.places.iter().enumerate() {
+let (members, labels) = windows.get(window);
                 let mut best = load(simd, input, members[0] as usize + channel);
                 let mut winner = u32x16::splat(simd, labels[0]);
-                for (&member, &label) in members.iter().zip(labels).skip(1) {
+                for (&member, &label) in members[1..].iter().zip(&labels[1..]) {
                     let rival = load(simd, input, member as usize + channel);
                     let wins = rival.simd_gt(best);
                     best = wins.select(rival, best);
@@ -66,7 +67,8 @@ pub(crate) fn to_winners<const ADD: bool>(
         input: &mut [f32],
     ) {
         for channel in (0..windows.width).step_by(LANES) {
-            for (window, ((members, labels), &place)) in windows.each().enumerate() {
+            for (window, &place) in windows.places.iter().enumerate() {
+let (members, labels) = windows.get(window);
                 let gradient = load(simd, gradient, place as usize + channel);
                 let winner = u32x16::from_slice(simd, &winners[window * windows.width + channel..][..LANES]);
                 for (&member, &label) in members.iter().zip(labels) {
@@ -87,7 +89,7 @@ pub(crate) fn to_winners<const ADD: bool>(
 pub(crate) fn average(windows: Windows, input: &[f32], output: &mut [f32]) {
     #[simd]
     fn run<S: Simd>(simd: S, windows: Windows, input: &[f32], output: &mut [f32]) {
-        for ((members, _), &place) in windows.each() {
+        for (members, &place) in windows.members.chunks_exact(windows.size).zip(windows.places) {
             for channel in (0..windows.width).step_by(LANES) {
                 let sum = sum_at(simd, &input[channel..], members);
                 store(sum * (1.0 / windows.size as f32), output, place as usize + channel);
@@ -101,7 +103,7 @@ pub(crate) fn average(windows: Windows, input: &[f32], output: &mut [f32]) {
 pub(crate) fn to_members(windows: Windows, gradient: &[f32], input: &mut [f32]) {
     #[simd]
     fn run<S: Simd>(simd: S, windows: Windows, gradient: &[f32], input: &mut [f32]) {
-        for ((members, _), &place) in windows.each() {
+        for (members, &place) in windows.members.chunks_exact(windows.size).zip(windows.places) {
             for channel in (0..windows.width).step_by(LANES) {
                 let share = load(simd, gradient, place as usize + channel) * (1.0 / windows.size as f32);
                 for &member in members {
