@@ -16,6 +16,13 @@ pub enum Rule {
         /// The share of the last step that carries over.
         momentum: f32,
     },
+    /// Adam on g + decay · θ, so that the decay is a Gaussian prior (Kingma and Ba 2015).
+    Adam {
+        /// The memory of the gradient's mean.
+        beta1: f32,
+        /// The memory of its mean square.
+        beta2: f32,
+    },
     /// Adam with decoupled weight decay (Loshchilov and Hutter 2019).
     AdamW {
         /// The memory of the gradient's mean.
@@ -70,7 +77,7 @@ fn flushed(value: f32) -> f32 {
 impl Optimiser {
     /// For a vector of `parameters` values.
     pub fn new(rule: Rule, weight_decay: f32, parameters: usize) -> Self {
-        let squares = vec![0.0; if matches!(rule, Rule::AdamW { .. }) { parameters } else { 0 }];
+        let squares = vec![0.0; if matches!(rule, Rule::Sgd { .. }) { 0 } else { parameters }];
         Self { rule, weight_decay, means: vec![0.0; parameters], squares, steps: 0 }
     }
 
@@ -86,11 +93,14 @@ impl Optimiser {
                     *parameter -= rate * *velocity;
                 })
             }
-            Rule::AdamW { beta1, beta2 } => {
+            Rule::Adam { beta1, beta2 } | Rule::AdamW { beta1, beta2 } => {
+                let (prior, decay) =
+                    if matches!(self.rule, Rule::Adam { .. }) { (decay, 0.0) } else { (0.0, decay) };
                 let step = rate / (1.0 - beta1.powi(self.steps));
                 let (unbias, kept) = ((1.0 - beta2.powi(self.steps)).recip(), 1.0 - rate * decay);
                 let entries = entries.zip(&mut self.squares);
                 dispatch!(simd_level(), _ => for (((parameter, slope), mean), square) in entries {
+                    let slope = slope + prior * *parameter;
                     *mean = flushed(beta1 * *mean + (1.0 - beta1) * slope);
                     *square = flushed(beta2 * *square + (1.0 - beta2) * slope * slope);
                     *parameter = flushed(kept * *parameter - step * *mean / ((unbias * *square).sqrt() + 1e-8));

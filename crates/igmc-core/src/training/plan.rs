@@ -12,7 +12,8 @@ use crate::{Error, Job, Result, Runner};
 /// Weighting the Gaussian loss by σ stops the network from explaining a poor fit away as noise.
 const BETA: f32 = 0.5;
 const POOL: Layer = Layer::MaxPool { size: 2, stride: 2 };
-const ADAM: Rule = Rule::AdamW { beta1: 0.9, beta2: 0.95 };
+const ADAM: Rule = Rule::Adam { beta1: 0.9, beta2: 0.95 };
+const ADAM_W: Rule = Rule::AdamW { beta1: 0.9, beta2: 0.95 };
 
 /// A learning algorithm: with data and a seed, it determines a trained network.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ impl Plan {
         let usual = match problem.settings.preset {
             Some(Preset::Paper) => 1,
             None if problem.data.features.shape().is_image() => 4,
-            None => knob("MEMBERS", 8.0) as usize,
+            None => 8,
         };
         problem.settings.members.unwrap_or(usual)
     }
@@ -91,7 +92,7 @@ impl Plan {
             problem.settings.epochs.unwrap_or(((3000.0 / (rows as f64).sqrt()) as usize).clamp(2, 100));
         let batch = (rows / 16).clamp(8, 64);
         let recipe = Recipe {
-            rule: ADAM,
+            rule: ADAM_W,
             learning_rate: 0.004,
             schedule: Schedule::OneCycle,
             weight_decay: 0.05,
@@ -105,12 +106,12 @@ impl Plan {
 
     /// The usual training of a table's network, for some number of epochs.
     pub fn table_recipe(rows: usize, epochs: usize) -> Recipe {
-        let batch = if rows > 100_000 { 256 } else { knob("BATCH", 128.0) as usize };
+        let batch = if rows > 100_000 { 256 } else { 128 };
         Recipe {
-            rule: ADAM,
-            learning_rate: knob("LR", 0.006) as f32,
+            rule: ADAM_W,
+            learning_rate: 0.006,
             schedule: Schedule::OneCycle,
-            weight_decay: knob("WD", 0.1) as f32,
+            weight_decay: 0.1,
             clip: Some(3.0),
             batch,
             epochs,
@@ -118,40 +119,39 @@ impl Plan {
         }
     }
 
-    /// Networks for smooth, for sharp and for noisy relations, or only the one that the settings name.
+    /// Networks for smooth, for noisy and for sharp relations, simplest first; or only the one that the settings name.
     fn table_candidates(problem: &Problem) -> Result<Vec<Candidate>> {
-        let recipe = Self::table_recipe(problem.data.rows(), 1);
-        let candidate = |hidden: &[Layer], learning_rate: f32, weight_decay: f32| -> Result<Candidate> {
-            let recipe = Recipe { learning_rate, weight_decay, ..recipe };
+        let (rows, columns) = (problem.data.rows(), problem.data.features.continuous());
+        let candidate = |hidden: &[Layer], recipe: Recipe| -> Result<Candidate> {
             Ok(Candidate::new(
                 problem,
                 Self { network: problem.network(hidden)?, head: problem.head(BETA), recipe },
             ))
         };
-        let (rate, decay) = (recipe.learning_rate, recipe.weight_decay);
-        if let Some(hidden) = problem.given_layers()? {
+        let usual = Self::table_recipe(rows, 1);
+        // A standard normal prior keeps the logits finite where the classes can be separated.
+        let with_prior = Recipe { rule: ADAM, weight_decay: (rows as f32).recip(), ..usual };
+        match problem.given_layers()?.as_deref() {
             // A linear model's weights must travel much further than any one weight of a wide network.
-            return Ok(vec![if hidden.is_empty() {
-                candidate(&hidden, 0.05, 0.001)
-            } else {
-                candidate(&hidden, rate, decay)
-            }?]);
+            Some([]) => return Ok(vec![candidate(&[], Recipe { learning_rate: 0.05, ..with_prior })?]),
+            Some(hidden) => return Ok(vec![candidate(hidden, with_prior)?, candidate(hidden, usual)?]),
+            None => {}
         }
         let dense = [Layer::Dense { units: 96 }, Layer::Silu];
-        let dropping =
-            [Layer::Dense { units: 96 }, Layer::Silu, Layer::Dropout { rate: knob("DROP", 0.2) as f32 }];
-        let columns = problem.data.features.continuous();
+        let dropping = |rate| [&dense[..], &[Layer::Dropout { rate }]].concat().repeat(2);
+        let periodic = Vec::from_iter(
+            (1..=100).contains(&columns).then_some(Layer::Periodic { columns, frequencies: 4 }),
+        );
+        let smooth = match problem.head(BETA) {
+            Head::Softmax => candidate(&dropping(0.1), with_prior)?,
+            Head::Gaussian { .. } => candidate(&dense.repeat(2), usual)?,
+        };
         let mut candidates = vec![
-            candidate(&dense.repeat(2), rate, decay)?,
-            candidate(&dropping.repeat(2), rate, knob("WD2", 1.0) as f32)?,
+            smooth,
+            candidate(&[&periodic[..], &dropping(0.2)].concat(), Recipe { weight_decay: 0.5, ..usual })?,
         ];
-        if (1..=100).contains(&columns) {
-            let periodic = [Layer::Periodic { columns, frequencies: 4 }];
-            candidates.push(candidate(&[&periodic[..], &dense.repeat(2)].concat(), rate, decay)?);
-        }
-        let only = knob("ONLY", -1.0);
-        if only >= 0.0 {
-            return Ok(vec![candidates.swap_remove(only as usize)]);
+        if !periodic.is_empty() || problem.head(BETA) == Head::Softmax {
+            candidates.push(candidate(&[periodic, dense.repeat(2)].concat(), usual)?);
         }
         Ok(candidates)
     }
@@ -176,7 +176,11 @@ impl Plan {
     /// The network and its training, as names and values to show.
     pub fn facts(&self) -> Vec<(String, String)> {
         let Recipe { rule, learning_rate, weight_decay, batch, epochs, .. } = self.recipe;
-        let rule = if matches!(rule, Rule::Sgd { .. }) { "SGD" } else { "AdamW" };
+        let rule = match rule {
+            Rule::Sgd { .. } => "SGD",
+            Rule::Adam { .. } => "Adam",
+            Rule::AdamW { .. } => "AdamW",
+        };
         let layers = self.network.layers();
         vec![
             ("network".into(), describe_layers(&layers[..layers.len().saturating_sub(1)])),

@@ -10,7 +10,9 @@ use crate::{Error, Result, Runner};
 
 /// Each rung trains this many times longer than the last.
 const RUNG: f64 = 3.0;
-const FEWEST_STEPS: f64 = 40.0;
+/// The gain in mean loss on the last rung tried that earns the top one.
+const WORTH_A_RUNG: f64 = 0.02;
+const FEWEST_STEPS: f64 = 80.0;
 
 /// A plan whose length is open.
 pub(super) struct Candidate {
@@ -28,8 +30,7 @@ impl Candidate {
         // The rows that a member may see grow more slowly than the data, and shrink for a costly network.
         let work = (plan.network.work_per_row() as f64).max(16_000.0);
         let visits =
-            (knob("VISITS", 800_000.0) * (rows / 1000.0).max(0.7).powf(0.7) * (16_000.0 / work).sqrt())
-                .min(4e11 / work);
+            (800_000.0 * (rows / 1000.0).max(0.7).powf(0.7) * (16_000.0 / work).sqrt()).min(4e11 / work);
         let longest = (visits / rows).clamp(2.0, 6000.0);
         let shortest = (FEWEST_STEPS / (rows / plan.recipe.batch as f64).ceil()).clamp(1.0, longest);
         let rungs = (longest / shortest).log(RUNG) as i32;
@@ -47,40 +48,51 @@ impl Candidate {
     }
 }
 
+/// A candidate's best rung so far.
 #[derive(Clone, Copy)]
 struct Standing {
     loss: f64,
     below: usize,
+    /// What its last rung gained over the best before that.
+    gain: f64,
     climbing: bool,
 }
 
+/// The best of `candidates`, which come simplest first.
 pub(super) fn search(
     problem: &Problem,
     folds: &Folds,
     candidates: &[Candidate],
     runner: &Runner,
 ) -> Result<Plan> {
-    let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
     // More rows make a score less noisy, so fewer members are needed to judge.
     let judges = folds.members().min(match problem.data.rows() {
-        ..600 => knob("JUDGES", 8.0) as usize,
-        600..3000 => 4,
+        ..500 => 8,
+        500..3000 => 4,
         _ => 2,
     });
-    let mut standings = vec![Standing { loss: f64::INFINITY, below: 0, climbing: true }; candidates.len()];
+    // A longer or less simple plan must win by about the noise in the difference of two mean losses.
+    let judged: usize = folds.held_out_sets(judges).iter().map(|(_, rows)| rows.len()).sum();
+    let margin = knob("MARGIN", 0.1) / (judged as f64).sqrt();
+
     // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
-    let lowest = usize::from(height > 1);
-    let rungs = if height == 1 && candidates.len() == 1 { 0..0 } else { lowest..height };
-    let steps = |plan: &Plan| Members::steps(plan, folds, judges);
-    let all_plans =
-        rungs.clone().flat_map(|below| candidates.iter().filter_map(move |candidate| candidate.plan(below)));
-    let job = runner.job("choosing the network", all_plans.map(|plan| steps(&plan)).sum());
-    let mut gains = vec![0.0; candidates.len()];
-    for below in rungs.rev() {
-        for ((candidate, standing), gain) in candidates.iter().zip(&mut standings).zip(&mut gains) {
-            let Some(plan) = candidate.plan(below) else { continue };
+    let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
+    let plan_at = |candidate: &Candidate, below: usize| {
+        candidate.plan(below).filter(|_| below > 0 || candidate.ladder.len() == 1)
+    };
+    let steps = |plan: Plan| Members::steps(&plan, folds, judges);
+    let plans = (0..height)
+        .flat_map(|below| candidates.iter().filter_map(move |candidate| plan_at(candidate, below)));
+    let job = runner.job("choosing the network", plans.map(steps).sum());
+    let mut standings = vec![
+        Standing { loss: f64::INFINITY, below: 0, gain: f64::INFINITY, climbing: true };
+        candidates.len()
+    ];
+    for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
+        for (candidate, standing) in candidates.iter().zip(&mut standings) {
+            let Some(plan) = plan_at(candidate, below) else { continue };
             if !standing.climbing {
-                job.advance(steps(&plan))?;
+                job.advance(steps(plan))?;
                 continue;
             }
             let loss = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner) {
@@ -88,28 +100,24 @@ pub(super) fn search(
                 members => held_out_loss(problem, &members?, folds, runner)?,
             };
             if knob("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "{:?} epochs {} loss {loss:.4}",
-                    plan.network.layers()[0..3].iter().map(|l| l.to_string()).collect::<Vec<_>>(),
-                    plan.recipe.epochs
-                );
+                eprintln!("{:?} epochs {} loss {loss:.4}", plan.network, plan.recipe.epochs);
             }
-            *gain = standing.loss - loss;
-            standing.climbing = *gain > -knob("SLACK", 0.01);
-            if *gain > 0.0 {
+            standing.gain = standing.loss - loss;
+            standing.climbing = standing.gain > -margin;
+            if standing.gain > margin {
                 (standing.loss, standing.below) = (loss, below);
             }
         }
         let best = standings.iter().map(|standing| standing.loss).fold(f64::INFINITY, f64::min);
-        for (standing, gain) in standings.iter_mut().zip(&gains) {
-            standing.climbing &= standing.loss - knob("HOPE", 1.0) * gain.max(0.0) <= best + 0.01;
+        for standing in &mut standings {
+            standing.climbing &=
+                standing.loss.is_infinite() || standing.loss - standing.gain.max(0.0) <= best + margin;
         }
     }
-    let ranked = standings.iter().zip(candidates).zip(gains);
-    let chosen =
-        ranked.min_by(|a, b| a.0.0.loss.total_cmp(&b.0.0.loss)).and_then(|((standing, candidate), gain)| {
-            let improving = standing.below == lowest && gain > knob("TRUST", 0.03);
-            candidate.plan(if improving { 0 } else { standing.below })
-        });
-    chosen.ok_or_else(|| Error::Setting("there is no network to choose from".into()))
+    let entrants = standings.iter().zip(candidates);
+    let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - margin { next } else { best });
+    let plan = winner.and_then(|(standing, candidate)| {
+        candidate.plan(if standing.below == 1 && standing.gain > WORTH_A_RUNG { 0 } else { standing.below })
+    });
+    plan.ok_or_else(|| Error::Setting("there is no network to choose from".into()))
 }

@@ -30,7 +30,7 @@ pub(crate) fn maximum(windows: Windows, input: &[f32], output: &mut [f32], winne
     fn run<S: Simd>(simd: S, windows: Windows, input: &[f32], output: &mut [f32], winners: &mut [u32]) {
         for channel in (0..windows.width).step_by(LANES) {
             for (window, &place) in windows.places.iter().enumerate() {
-let (members, labels) = windows.get(window);
+                let (members, labels) = windows.get(window);
                 let mut best = load(simd, input, members[0] as usize + channel);
                 let mut winner = u32x16::splat(simd, labels[0]);
                 for (&member, &label) in members[1..].iter().zip(&labels[1..]) {
@@ -68,7 +68,7 @@ pub(crate) fn to_winners<const ADD: bool>(
     ) {
         for channel in (0..windows.width).step_by(LANES) {
             for (window, &place) in windows.places.iter().enumerate() {
-let (members, labels) = windows.get(window);
+                let (members, labels) = windows.get(window);
                 let gradient = load(simd, gradient, place as usize + channel);
                 let winner = u32x16::from_slice(simd, &winners[window * windows.width + channel..][..LANES]);
                 for (&member, &label) in members.iter().zip(labels) {

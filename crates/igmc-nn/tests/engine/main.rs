@@ -1,5 +1,6 @@
 //! The engine against PyTorch, finite differences and itself.
 
+mod curvature;
 mod gradients;
 mod numerics;
 mod pytorch;
