@@ -1,10 +1,7 @@
 """Times SGLD, VI, MC dropout and the measures beside BlackJAX, PyTorch and SciPy, each on one core."""
 
-import os
-
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library sizes its thread pool
-
 import itertools
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,16 +59,16 @@ def time_sgld(_: Path, scale: int) -> None:
 def time_networks(data: Path, scale: int) -> None:
     jobs = [
         ("table", "table", "dense:50", torch_bayes.table([50]), 2000),
-        ("table", "table", "dense:128,dense:128", torch_bayes.table([128, 128]), 400),
-        ("MNIST", data / "mnist", "conv:16,pool,conv:16,pool", torch_bayes.mnist(data / "mnist"), 160),
+        ("table", "table", "dense:128,dense:128", torch_bayes.table([128, 128]), 1280),
+        ("MNIST", data / "mnist", "conv:16,pool,conv:16,pool", torch_bayes.mnist(data / "mnist"), 320),
     ]
     for name, source, net, peer, steps in jobs:
         steps = max(steps // scale, 112)
         ours = example("bench_bayes", "vi", source, net, steps)["step"]
-        print_ratio(f"VI step, {name}, `{net}`", ours, {"PyTorch": torch_bayes.vi_step(peer, steps // 4)})
+        print_ratio(f"VI step, {name}, `{net}`", ours, {"PyTorch": torch_bayes.vi_step(peer, steps // 8)})
         masked = net.replace(",dense", ",dropout:0.1,dense") + ",dropout:0.1"
         ours = example("bench_bayes", "dropout", source, masked, steps)
-        step, row = torch_bayes.dropout_step(peer, steps // 4), torch_bayes.dropout_row(peer)
+        step, row = torch_bayes.dropout_step(peer, steps // 8), torch_bayes.dropout_row(peer)
         print_ratio(f"Dropout training step, {name}, `{net}`", ours["step"], {"PyTorch": step})
         print_ratio(f"{peer.draws} dropout draws of a row, {name}, `{net}`", ours["row"], {"PyTorch": row})
 
@@ -80,7 +77,10 @@ def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
     mean = draws.mean(axis=0)
     total = 1 - np.einsum("ik,ik->i", mean, mean)
     aleatoric = 1 - np.einsum("dik,dik->i", draws, draws) / len(draws)
-    entropy, expected = special.entr(mean).sum(axis=-1), special.entr(draws).sum(axis=0).sum(axis=-1) / len(draws)
+    entropy, expected = (
+        special.entr(mean).sum(axis=-1),
+        special.entr(draws).sum(axis=0).sum(axis=-1) / len(draws),
+    )
     return [mean, aleatoric, total - aleatoric, entropy, entropy - expected]
 
 
@@ -93,13 +93,18 @@ def time_measures(_: Path, scale: int) -> None:
         values /= values.sum(axis=-1, keepdims=True)
     out = np.empty(count)
     peers = {
-        "entropy": {"stats.entropy": partial(stats.entropy, p), "special.entr": lambda: special.entr(p, out).sum()},
+        "entropy": {
+            "stats.entropy": partial(stats.entropy, p),
+            "special.entr": lambda: special.entr(p, out).sum(),
+        },
         "cross-entropy": {"special.xlogy": lambda: -special.xlogy(p, q, out).sum()},
         "KL divergence": {
             "stats.entropy": partial(stats.entropy, p, q),
             "special.rel_entr": lambda: special.rel_entr(p, q, out).sum(),
         },
-        "entropy of rows": {"special.entr": lambda: special.entr(rows, out.reshape(-1, 10)) @ np.ones(10)},
+        "entropy of rows": {
+            "special.entr": lambda: np.einsum("ik->i", special.entr(rows, out.reshape(-1, 10)))
+        },
         "decomposition": {"special.entr": partial(scipy_decomposition, rows.reshape(10, -1, 10))},
     }
     for job, ways in peers.items():
@@ -112,6 +117,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=parts, help="one group of jobs")
     options = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX sizes its thread pool
     print_header()
     for name, part in parts.items():
         if options.only in (None, name):

@@ -35,7 +35,9 @@ def posteriordb(options: argparse.Namespace, _: Path) -> None:
         for run in example("posteriordb", folder, seed):
             reference = pd.read_csv(folder / f"{run['model']}.reference.csv")
             shift = ((run["mean"] - reference["mean"]) / reference["sd"]).abs().max()
-            errors.append((run["model"], run["sampler"], shift, (run["sd"] / reference["sd"] - 1).abs().max()))
+            errors.append(
+                (run["model"], run["sampler"], shift, (run["sd"] / reference["sd"] - 1).abs().max())
+            )
     table("Model", "Sampler", "Error of the mean, in deviations", "Error of the deviation")
     for (model, sampler), (shift, spread) in pd.DataFrame(errors).groupby([0, 1]).max().iterrows():
         row(model, sampler, f"{shift:.3f}", f"{spread:.1%}")
@@ -63,7 +65,9 @@ def nuts_prediction(x: np.ndarray, y: np.ndarray, grid: np.ndarray, draws: int) 
         numpyro.sample("y", distributions.Normal(*network(weights, x)), obs=y)
 
     kernel = NUTS(model, target_accept_prob=0.9)
-    chains = MCMC(kernel, num_warmup=500, num_samples=draws, num_chains=2, chain_method="sequential", progress_bar=False)
+    chains = MCMC(
+        kernel, num_warmup=500, num_samples=draws, num_chains=2, chain_method="sequential", progress_bar=False
+    )
     chains.run(jax.random.key(0))
     means, scales = map(np.asarray, jax.vmap(lambda weights: network(weights, grid))(chains.get_samples()))
     return means.mean(axis=0), means.var(axis=0) + (scales**2).mean(axis=0), means.var(axis=0)
@@ -76,11 +80,29 @@ def mcycle(options: argparse.Namespace, scratch: Path) -> None:
     grid = np.linspace(x.min(), x.max(), 100)
     pd.DataFrame({"times": grid}).to_csv(scratch / "grid.csv", index=False)
     scaled = [(x - x.mean()) / x.std(), (y - y.mean()) / y.std(), (grid - x.mean()) / x.std()]
-    mean, total, epistemic = nuts_prediction(*scaled, draws=250 if options.quick else 1000)
-    table("Seed", "Error of the mean, in predictive deviations", "Error of the deviation", "Epistemic deviation ÷ NUTS's")
+    mean, total, epistemic = nuts_prediction(*scaled, draws=200 if options.quick else 500)
+    table(
+        "Seed",
+        "Error of the mean, in predictive deviations",
+        "Error of the deviation",
+        "Epistemic deviation ÷ NUTS's",
+    )
     for seed in range(3):
         net = f"dense:{UNITS},tanh"
-        igmc("fit", path, "--target", "accel", "--method", "sgld", "--net", net, "--seed", seed, "-o", scratch / "m.igmc")
+        igmc(
+            "fit",
+            path,
+            "--target",
+            "accel",
+            "--method",
+            "sgld",
+            "--net",
+            net,
+            "--seed",
+            seed,
+            "-o",
+            scratch / "m.igmc",
+        )
         ours = pd.read_csv(io.StringIO(igmc("predict", scratch / "m.igmc", scratch / "grid.csv")))
         shift = np.abs((ours["prediction"] - y.mean()) / y.std() - mean) / total**0.5
         spread = np.abs((ours["total_var"] / y.var() / total) ** 0.5 - 1)
@@ -98,21 +120,21 @@ def fit_and_score(scratch: Path, fit: list[object], test: list[object]) -> dict[
 
 def uci(options: argparse.Namespace, scratch: Path) -> None:
     """One hidden layer of 50 units, on the standard splits."""
-    table("Method", "Data", "Splits", "Test NLL", "Published", "95% coverage", "Seconds a fit")
+    table("Method", "Data", "Splits", "Test NLL", "Published", "Seconds a fit")
     train, test = scratch / "train.csv", scratch / "test.csv"
     for method in options.methods or PUBLISHED_NLL:
-        for name in PUBLISHED_NLL["vi"]:
+        for name in options.sets:
             frame, scores = pd.read_csv(options.data / "uci" / f"{name}.csv"), []
             splits = np.loadtxt(options.data / "uci" / f"{name}.splits.txt", dtype=int)
-            for rows in splits[: 3 if options.quick else None]:
+            for rows in splits[: 3 if options.quick else options.splits]:
                 frame.drop(index=rows).to_csv(train, index=False)
                 frame.loc[rows].to_csv(test, index=False)
                 words = ["--target", frame.columns[-1], "--task", "regression", "--net", "dense:50"]
                 scores.append(fit_and_score(scratch, [train, *words, "--method", method], [test]))
             runs, published = pd.DataFrame(scores), PUBLISHED_NLL.get(method, {}).get(name)
             nll = f"{runs['nll'].mean():.3f} ± {runs['nll'].sem():.3f}"
-            coverage, seconds = f"{runs['coverage'].mean():.1%}", f"{runs['seconds'].mean():.1f}"
-            row(method, name, len(runs), nll, f"{published:.2f}" if published else "", coverage, seconds)
+            seconds = f"{runs['seconds'].mean():.1f}"
+            row(method, name, len(runs), nll, f"{published:.2f}" if published else "", seconds)
 
 
 def mnist(options: argparse.Namespace, scratch: Path) -> None:
@@ -122,10 +144,10 @@ def mnist(options: argparse.Namespace, scratch: Path) -> None:
         [folder / f"{part}-images-idx3-ubyte.gz", "--labels", folder / f"{part}-labels-idx1-ubyte.gz"]
         for part in ["train", "t10k"]
     )
-    table("Method", "Accuracy", "NLL", "ECE", "Seconds to fit")
+    table("Method", "Accuracy", "NLL", "Seconds to fit")
     for method in options.methods or METHODS:
         scores = fit_and_score(scratch, [*train, "--method", method], test)
-        row(method, f"{scores['accuracy']:.2%}", f"{scores['nll']:.4f}", f"{scores['ece']:.4f}", f"{scores['seconds']:.0f}")
+        row(method, f"{scores['accuracy']:.2%}", f"{scores['nll']:.4f}", f"{scores['seconds']:.0f}")
 
 
 def main() -> None:
@@ -133,6 +155,8 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=studies, help="one study")
     parser.add_argument("--methods", nargs="+", choices=METHODS, help="the methods to run on UCI and MNIST")
+    parser.add_argument("--sets", nargs="+", default=list(PUBLISHED_NLL["vi"]), help="the UCI data sets")
+    parser.add_argument("--splits", type=int, default=20, help="how many of the UCI splits")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name, study in studies.items():

@@ -45,7 +45,9 @@ class Job:
         values, dense = trunk(self.x[first : first + self.batch], self.layers(flat))
         for index, (weights, bias) in enumerate(dense):
             values = values.relu() if index else values
-            values = functional.linear(values * (torch.rand_like(values) > rate) if rate else values, weights, bias)
+            values = functional.linear(
+                values * (torch.rand_like(values) > rate) if rate else values, weights, bias
+            )
         truth = self.y[first : first + self.batch]
         if self.x.ndim == 4:
             return functional.cross_entropy(values, truth)
@@ -66,13 +68,17 @@ def trunk(values: Tensor, layers: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, 
 
 def table(hidden: list[int]) -> Job:
     x = torch.randn(ROWS, 8)
-    shapes: list[tuple[int, ...]] = [(outputs, inputs) for inputs, outputs in itertools.pairwise([8, *hidden, 2])]
+    shapes: list[tuple[int, ...]] = [
+        (outputs, inputs) for inputs, outputs in itertools.pairwise([8, *hidden, 2])
+    ]
     return Job(x, x[:, 0].sin() + x[:, 1] * x[:, 2], shapes, batch=128, draws=128)
 
 
 def mnist(folder: Path) -> Job:
     def read(name: str, header: int) -> Tensor:
-        return torch.tensor(np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header))
+        return torch.tensor(
+            np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
+        )
 
     x = read("t10k-images-idx3-ubyte.gz", 16).view(-1, 28, 28, 1)[:ROWS].float()
     x = ((x - x.mean()) / x.std()).permute(0, 3, 1, 2)
@@ -122,7 +128,9 @@ def dropout_row(job: Job) -> float:
     side_by_side, biases = masked[0][0].permute(1, 0, 2).flatten(1), masked[0][1].repeat(job.draws)
 
     def predict(x: Tensor) -> list[Tensor]:
-        values = torch.addmm(biases, trunk(x, layers)[0], side_by_side).view(len(x), job.draws, -1).transpose(0, 1)
+        values = (
+            torch.addmm(biases, trunk(x, layers)[0], side_by_side).view(len(x), job.draws, -1).transpose(0, 1)
+        )
         for weights, bias in masked[1:]:
             values = torch.baddbmm(bias, values.relu_(), weights)
         if x.ndim == 2:

@@ -1,8 +1,11 @@
 //! Likelihoods: what a network's outputs mean, and the loss that trains them.
 
+use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use crate::Truth;
+use crate::kernels::{LANES, math, simd_level};
 
 /// The smallest scale of a Gaussian head, for targets with a spread of about 1.
 const SCALE_FLOOR: f32 = 1e-3;
@@ -24,6 +27,20 @@ pub enum Head {
 /// The standard deviation that a Gaussian head's raw output stands for: a softplus above a small floor.
 pub fn gaussian_scale(raw: f32) -> f32 {
     scale_and_slope(raw).0
+}
+
+/// [`gaussian_scale`] of many raw outputs, in place.
+pub fn gaussian_scales(values: &mut [f32]) {
+    #[simd]
+    fn run<S: Simd>(simd: S, values: &mut [f32]) {
+        let (groups, rest) = values.as_chunks_mut::<LANES>();
+        for group in groups {
+            let raw = f32x16::load_array_ref(simd, group);
+            (raw.max(0.0) + math::ln(math::exp(-raw.abs()) + 1.0) + SCALE_FLOOR).store_array(group);
+        }
+        rest.iter_mut().for_each(|value| *value = gaussian_scale(*value));
+    }
+    dispatch!(simd_level(), simd => run(simd, values));
 }
 
 #[inline]

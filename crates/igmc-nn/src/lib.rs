@@ -21,7 +21,7 @@ mod train;
 
 pub use batch::{BatchGradient, Examples, Truth};
 pub use error::NetworkError;
-pub use head::{Head, gaussian_scale, softmax};
+pub use head::{Head, gaussian_scale, gaussian_scales, softmax};
 pub use kernels::{Noise, NoiseLanes, math, simd_level, simd_name};
 pub use layer::{Layer, describe_layers, parse_layers};
 pub use network::{Block, MOST_PARAMETERS, Network, Reach, Weights};

@@ -31,7 +31,7 @@ mod diagnostics;
 mod mode;
 mod network;
 mod sgld;
-mod sums;
+pub(crate) mod sums;
 mod target;
 mod vi;
 mod whiten;

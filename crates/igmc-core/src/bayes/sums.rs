@@ -2,11 +2,11 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-pub(super) const LANES: usize = 16;
+pub(crate) const LANES: usize = 16;
 
 /// Σᵢ Πₖ factors\[k\]\[i\].
 #[inline(always)]
-pub(super) fn sum_of_products<S: Simd, const K: usize>(simd: S, factors: [&[f32]; K]) -> f32 {
+pub(crate) fn sum_of_products<S: Simd, const K: usize>(simd: S, factors: [&[f32]; K]) -> f32 {
     let length = factors[0].len();
     let whole = length - length % LANES;
     let mut sums = [f32x16::splat(simd, 0.0); 2];

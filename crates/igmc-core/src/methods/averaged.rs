@@ -1,10 +1,11 @@
 //! A prediction averaged over draws of a network, which is all that most methods need once they are fitted.
 
-use igmc_nn::{Head, Masks, Network, gaussian_scale, softmax};
-use ndarray::{Array2, Array3, ArrayView3, Axis};
+use igmc_nn::{Head, Masks, Network};
+use ndarray::{Array2, Array3, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::dropout::MaskDraws;
+use super::outputs::{Outputs, interleave};
 use super::rounds::Rounds;
 use super::{Fit, Posterior, WeightDraw};
 use crate::calibration::{NoiseModel, Opinion, Sharpness};
@@ -146,9 +147,9 @@ impl Averaged {
     ) -> Result<(f64, Vec<NoiseModel>, f64)> {
         let rows = rounds.held_out.concat();
         let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
-        let parts = Self::held_out(problem, rounds, pilots, runner)?;
         Ok(match problem.data.targets.select(&rows) {
             Targets::Classes { labels, count } => {
+                let parts = Self::held_out(problem, rounds, pilots, runner)?;
                 let means = parts.iter().flat_map(|part| part.distribution.mean()).collect();
                 let means =
                     Array2::from_shape_vec((rows.len(), count), means).expect("each row has each class");
@@ -156,7 +157,15 @@ impl Averaged {
                 (sharpness.0, Vec::new(), loss)
             }
             Targets::Values { values, columns } => {
-                let opinions: Vec<_> = parts.iter().flat_map(|part| opinions(&part.distribution)).collect();
+                let mut opinions = Vec::new();
+                for (rows, pilot) in rounds.held_out.iter().zip(pilots) {
+                    let features = problem.data.features.select(rows);
+                    opinions.extend(
+                        pilot
+                            .by_block(&features, &runner.silent(), |outputs| Ok(outputs.opinions()))?
+                            .concat(),
+                    );
+                }
                 let fit = |target: usize| {
                     let column =
                         opinions[target..].iter().zip(&values[target..]).step_by(columns).zip(&weights);
@@ -169,86 +178,59 @@ impl Averaged {
         })
     }
 
-    /// Draw × row × output.
-    pub(super) fn outputs(&self, inputs: &[f32]) -> Array3<f32> {
+    /// Row × output × draw.
+    pub(super) fn outputs(&self, inputs: &[f32]) -> Vec<f32> {
         let rows = inputs.chunks(self.network().input().size());
-        let outputs = match &self.masks {
+        match &self.masks {
             Some(masks) => masks.outputs(&self.members, self.weights.len(), inputs),
-            None => self
-                .members
-                .weights()
-                .iter()
-                .flat_map(|draw| outputs_of(draw, rows.clone(), Masks::Off))
-                .collect(),
-        };
-        Array3::from_shape_vec((self.weights.len(), rows.len(), self.network().outputs()), outputs)
-            .expect("every draw gives every output")
+            None => interleave(
+                self.members.weights().iter().map(|draw| outputs_of(draw, rows.clone(), Masks::Off)),
+            ),
+        }
     }
 
-    fn classes(&self, outputs: ArrayView3<f32>) -> Distribution {
-        let (draws, rows, classes) = outputs.dim();
-        let (mut probabilities, mut logits) = (Array3::zeros((rows, draws, classes)), vec![0.0; classes]);
-        let by_row = outputs.permuted_axes([1, 0, 2]);
-        for (raw, mut draw) in by_row.rows().into_iter().zip(probabilities.rows_mut()) {
-            logits.iter_mut().zip(raw).for_each(|(logit, raw)| *logit = raw * self.sharpness as f32);
-            softmax(&logits, draw.as_slice_mut().expect("the array is new"));
-            // No class is impossible; a NaN is kept for the caller's check.
-            draw.mapv_inplace(|p: f64| p.clamp(1e-300, 1.0));
-        }
-        ClassDraws { probabilities, weights: self.weights.clone() }.into()
-    }
-
-    fn numbers(&self, outputs: ArrayView3<f32>) -> Distribution {
-        let (draws, rows, targets) = (outputs.dim().0, outputs.dim().1, outputs.dim().2 / 2);
-        let (means, scales) = outputs.permuted_axes([1, 2, 0]).split_at(Axis(1), targets);
-        let noise_variance =
-            Array3::from_shape_fn(means.dim(), |at| f64::from(gaussian_scale(scales[at])).powi(2));
-        let location = Array3::from_shape_fn(means.dim(), |at| f64::from(means[at]));
-        let mixture =
-            Mixture { weights: self.weights.clone(), ..Mixture::equally_weighted(location, noise_variance) };
-        if self.noise.is_empty() {
-            return mixture.into();
-        }
-        // The noise was calibrated for one Student-t with the mixture's moments, so that is what is predicted.
-        let opinions = opinions(&mixture.into());
+    /// The noise is calibrated for one Student-t with the draws' moments, so that is what is predicted.
+    fn student(&self, opinions: &[Opinion]) -> Mixture {
+        let targets = self.noise.len();
         let part = |value: fn(&Opinion, &NoiseModel) -> f64| {
-            Array3::from_shape_fn((rows, targets, 1), |(row, target, _)| {
+            Array3::from_shape_fn((opinions.len() / targets, targets, 1), |(row, target, _)| {
                 value(&opinions[row * targets + target], &self.noise[target])
             })
         };
-        Distribution::from(Mixture {
+        Mixture {
             location: part(|opinion, _| opinion.mean),
             noise_variance: part(|opinion, noise| noise.variances(opinion).0),
-            mean_variance: (draws > 1).then(|| part(|opinion, _| opinion.spread)),
+            mean_variance: (self.weights.len() > 1).then(|| part(|opinion, _| opinion.spread)),
             weights: vec![1.0],
             degrees_of_freedom: self.noise.iter().map(|noise| noise.degrees_of_freedom).collect(),
+        }
+    }
+
+    /// `work` on the outputs of each block of rows.
+    fn by_block<T: Send>(
+        &self,
+        features: &Features,
+        runner: &Runner,
+        work: impl Fn(Outputs) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (size, width) = (features.shape().size(), self.network().outputs());
+        for_each_block(features, runner, |rows| {
+            let values = self.outputs(&features.values()[rows.start * size..rows.end * size]);
+            work(Outputs::new(values, width, &self.weights, rows.start)?)
         })
     }
 }
 
-/// Row × target: the law of total variance over the draws.
-fn opinions(distribution: &Distribution) -> Vec<Opinion> {
-    let moments = distribution.moments();
-    let opinion = |(at, &mean)| {
-        let spread = moments.epistemic.as_ref().map_or(0.0, |epistemic: &Array2<f64>| epistemic[at]);
-        Opinion { mean, noise: moments.aleatoric[at], leverage: 0.0, spread }
-    };
-    moments.mean.indexed_iter().map::<_, _>(|entry: ((usize, usize), &f64)| opinion(entry)).collect()
-}
-
 impl Posterior for Averaged {
     fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
-        let size = features.shape().size();
-        Prediction::concatenate(for_each_block(features, runner, |rows| {
-            let outputs = self.outputs(&features.values()[rows.start * size..rows.end * size]);
-            let (distribution, strangeness);
+        Prediction::concatenate(self.by_block(features, runner, |outputs| {
             if self.members.plan().head == Head::Softmax {
-                distribution = self.classes(outputs.view());
-                strangeness = distribution.mutual_information().or_else(|| distribution.entropy());
-            } else {
-                distribution = self.numbers(outputs.view());
-                strangeness = distribution.moments().epistemic.map(|parts| parts.sum_axis(Axis(1)).to_vec());
+                return outputs.classes(self.sharpness as f32);
             }
+            let mixture =
+                if self.noise.is_empty() { outputs.mixture() } else { self.student(&outputs.opinions()) };
+            let distribution = Distribution::from(mixture);
+            let strangeness = distribution.moments().epistemic.map(|parts| parts.sum_axis(Axis(1)).to_vec());
             Ok(Prediction { strangeness, ..Prediction::new(distribution) })
         })?)
     }

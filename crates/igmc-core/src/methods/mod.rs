@@ -7,6 +7,7 @@ pub mod igmc;
 mod laplace;
 mod linearised;
 mod map;
+mod outputs;
 mod plans;
 mod rounds;
 mod sgld;

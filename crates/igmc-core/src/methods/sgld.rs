@@ -3,10 +3,10 @@
 //! Nothing is recalibrated: the prediction is the posterior's own.
 
 use igmc_nn::Truth;
-use ndarray::{Axis, s};
+use ndarray::{Array2, Axis, s};
 
 use super::rounds::{Rounds, is_image};
-use super::{Averaged, Fit, plans};
+use super::{Averaged, Fit, Posterior, plans};
 use crate::bayes::{
     ChainReport, NetworkTarget, Prior, Sampler, SgldSettings, effective_sample_size, r_hat, sample,
 };
@@ -99,16 +99,20 @@ fn run(
 /// The weights themselves never agree between chains, since reordering hidden units changes nothing.
 fn diagnose(problem: &Problem, fit: &Averaged, rows: &[usize], chains: usize) -> (Vec<f64>, Vec<f64>) {
     let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(WATCHED_ROWS)));
-    let outputs = fit.outputs(problem.data.features.select(&rows).values()).mapv(f64::from);
+    let (outputs, width) =
+        (fit.outputs(problem.data.features.select(&rows).values()), fit.network().outputs());
     let (mut r_hats, mut sizes) = (Vec::new(), Vec::new());
-    for (outputs, &row) in outputs.axis_iter(Axis(1)).zip(&rows) {
+    for (outputs, &row) in outputs.chunks(outputs.len() / rows.len()).zip(&rows) {
+        let draws = outputs.len() / width;
+        let outputs =
+            Array2::from_shape_fn((width, draws), |(output, draw)| f64::from(outputs[output * draws + draw]));
         let watched = match problem.examples().truth {
-            Truth::Classes(labels) => (&outputs.column(labels[row] as usize)
-                - outputs.sum_axis(Axis(1)) / outputs.ncols() as f64)
-                .insert_axis(Axis(1)),
-            Truth::Values(_) => outputs.slice(s![.., ..outputs.ncols() / 2]).to_owned(),
+            Truth::Classes(labels) => (&outputs.row(labels[row] as usize)
+                - outputs.sum_axis(Axis(0)) / width as f64)
+                .insert_axis(Axis(0)),
+            Truth::Values(_) => outputs.slice_move(s![..width / 2, ..]),
         };
-        for draws in watched.columns() {
+        for draws in watched.rows() {
             let by_chain =
                 draws.to_shape((chains, draws.len() / chains)).expect("the chains are equally long");
             r_hats.extend(r_hat(by_chain.view()));

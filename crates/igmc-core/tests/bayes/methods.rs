@@ -11,7 +11,7 @@ use igmc_nn::{Layer, Masks, Reach, gaussian_scale, softmax};
 use ndarray::{Array1, Array2, Axis};
 
 use crate::densities::{Line, normals};
-use crate::problems::{blobs, curve, fact, features, fit, predict, settings};
+use crate::problems::{bars, blobs, curve, fact, features, fit, predict, settings};
 use crate::{assert_close, assert_refused, runner};
 
 fn number(model: &Predictor, name: &str) -> f64 {
@@ -94,6 +94,24 @@ fn dropout_matches_the_exact_moments_of_its_masks() {
     let found = predict(&model, &features(1, [1.0])).distribution.moments();
     assert_close(found.mean[[0, 0]], mean, 4.0 * (variance / 128.0).sqrt());
     assert_close(found.epistemic.unwrap()[[0, 0]] / variance, 1.0, 4.0 * (2.0_f64 / 128.0).sqrt());
+}
+
+#[test]
+fn dropout_in_deeper_networks_matches_whole_masked_passes() {
+    let (table, images) = (curve(100, 0, |x, [z, _]| [x + 0.3 * z]), bars(60, 0, false));
+    for (data, net) in
+        [(table, "dense:32,dropout:0.2,dense:32,dropout:0.2"), (images, "conv:8,dropout:0.2,conv:4,pool")]
+    {
+        let model = fit(&data, &settings(Method::Dropout, net, 30));
+        let Targets::Values { values, .. } = &data.targets else { unreachable!() };
+        let weights =
+            model.posterior().network().weights(&model.posterior().draws(1, 0)[0].parameters, Reach::Outputs);
+        let means = outputs_of(&weights, std::iter::repeat_n(data.features.row(0), 4000), Masks::PerRow(1));
+        let variance = Array1::from_iter(means.iter().step_by(2).map(|&mean| f64::from(mean))).var(0.0);
+        let found = predict(&model, &data.features).distribution.moments().epistemic.unwrap()[[0, 0]];
+        let draws: f64 = number(&model, "draws");
+        assert_close(found / (variance * ndarray::aview1(values).var(0.0)), 1.0, 3.0 * (2.0 / draws).sqrt());
+    }
 }
 
 #[test]

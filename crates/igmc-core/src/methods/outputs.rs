@@ -1,0 +1,150 @@
+//! From the outputs of many draws of a network to a distribution. Draws are the vector lanes.
+
+use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+use igmc_nn::{gaussian_scales, math, simd_level};
+use ndarray::{Array3, Axis};
+
+use crate::bayes::sums::{LANES, sum_of_products};
+use crate::calibration::Opinion;
+use crate::measures::entropy_rows;
+use crate::prediction::{ClassDraws, Mixture, Prediction};
+use crate::{Error, Result};
+
+/// Finite outputs, row × output × draw.
+pub(super) struct Outputs<'a> {
+    values: Vec<f32>,
+    width: usize,
+    weights: &'a [f64],
+}
+
+impl<'a> Outputs<'a> {
+    /// `width` outputs a row from draws of the given `weights`. `first_row` is for the error message.
+    pub fn new(values: Vec<f32>, width: usize, weights: &'a [f64], first_row: usize) -> Result<Self> {
+        // Beyond this, squares overflow. The fold has no early exit, so it vectorises.
+        let usable = |value: &f32| value.abs() < 1e17;
+        if values.iter().fold(true, |all, value| all & usable(value)) {
+            return Ok(Self { values, width, weights });
+        }
+        let row =
+            first_row + values.iter().take_while(|value| usable(value)).count() / (width * weights.len());
+        Err(Error::Data(format!(
+            "row {}: the inputs are too far from the training data to compute with",
+            row + 1
+        )))
+    }
+
+    /// The probabilities of logits times `sharpness`. A row is strange by its mutual information, or for a
+    /// single draw by its entropy.
+    pub fn classes(mut self, sharpness: f32) -> Result<Prediction> {
+        let (classes, draws) = (self.width, self.weights.len());
+        let rows = self.values.len() / (classes * draws);
+        dispatch!(simd_level(), simd => exponentiate(simd, &mut self.values, classes, draws, sharpness));
+        let (mut probabilities, mut means) = (vec![0.0; self.values.len()], vec![0.0; rows * classes]);
+        let by_row = probabilities.chunks_mut(classes * draws).zip(means.chunks_mut(classes));
+        for ((probabilities, mean), terms) in by_row.zip(self.values.chunks(classes * draws)) {
+            for (draw, (probabilities, weight)) in
+                probabilities.chunks_mut(classes).zip(self.weights).enumerate()
+            {
+                // Normalising in double precision keeps the distance of a near-certain class from 1.
+                probabilities
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(class, p)| *p = terms[class * draws + draw].into());
+                let scale = probabilities.iter().sum::<f64>().recip();
+                for (p, mean) in probabilities.iter_mut().zip(&mut *mean) {
+                    *p *= scale;
+                    *mean += weight * *p;
+                }
+            }
+        }
+        let mut strangeness = entropy_rows(&means, classes)?;
+        if draws > 1 {
+            for (total, entropies) in
+                strangeness.iter_mut().zip(entropy_rows(&probabilities, classes)?.chunks(draws))
+            {
+                *total -=
+                    entropies.iter().zip(self.weights).map(|(entropy, weight)| entropy * weight).sum::<f64>();
+            }
+        }
+        let probabilities =
+            Array3::from_shape_vec((rows, draws, classes), probabilities).expect("the sizes agree");
+        Ok(Prediction::new(ClassDraws { probabilities, weights: self.weights.to_vec() })
+            .with_strangeness(strangeness))
+    }
+
+    /// Each draw's own normal.
+    pub fn mixture(mut self) -> Mixture {
+        let (targets, draws) = (self.width / 2, self.weights.len());
+        self.values
+            .chunks_mut(self.width * draws)
+            .for_each(|row| gaussian_scales(&mut row[targets * draws..]));
+        let shape = (self.values.len() / (self.width * draws), self.width, draws);
+        let values = Array3::from_shape_vec(shape, self.values).expect("the sizes agree").mapv(f64::from);
+        let (means, scales) = values.view().split_at(Axis(1), targets);
+        Mixture {
+            weights: self.weights.to_vec(),
+            ..Mixture::equally_weighted(means.to_owned(), scales.pow2())
+        }
+    }
+
+    /// Row × target: the law of total variance over the draws.
+    pub fn opinions(mut self) -> Vec<Opinion> {
+        let weights = Vec::from_iter(self.weights.iter().map(|&weight| weight as f32));
+        dispatch!(simd_level(), simd => pool(simd, &mut self.values, self.width, &weights))
+    }
+}
+
+/// Replaces each logit z by exp(sharpness · (z − the draw's largest)), which is never 0.
+#[simd]
+fn exponentiate<S: Simd>(simd: S, logits: &mut Vec<f32>, classes: usize, draws: usize, sharpness: f32) {
+    let mut largest = vec![0.0; draws];
+    for row in logits.chunks_mut(classes * draws) {
+        largest.fill(f32::MIN);
+        for class in row.chunks(draws) {
+            largest.iter_mut().zip(class).for_each(|(largest, logit)| *largest = logit.max(*largest));
+        }
+        for class in row.chunks_mut(draws) {
+            class.iter_mut().zip(&largest).for_each(|(logit, largest)| *logit -= largest);
+        }
+    }
+    let count = logits.len();
+    logits.resize(count.next_multiple_of(LANES), 0.0);
+    for group in logits.as_chunks_mut::<LANES>().0 {
+        math::exp(f32x16::load_array_ref(simd, group) * sharpness).store_array(group);
+    }
+    logits.truncate(count);
+}
+
+#[simd]
+fn pool<S: Simd>(simd: S, values: &mut [f32], width: usize, weights: &[f32]) -> Vec<Opinion> {
+    let (draws, mut opinions) = (weights.len(), Vec::new());
+    for row in values.chunks_mut(width * draws) {
+        let (means, scales) = row.split_at_mut(width / 2 * draws);
+        gaussian_scales(scales);
+        for (means, scales) in means.chunks_mut(draws).zip(scales.chunks(draws)) {
+            // Measured from the first draw, so that identical draws have no spread at all.
+            let first = means[0];
+            means.iter_mut().for_each(|mean| *mean -= first);
+            let shift = sum_of_products(simd, [weights, means]);
+            means.iter_mut().for_each(|mean| *mean -= shift);
+            opinions.push(Opinion {
+                mean: f64::from(first) + f64::from(shift),
+                noise: sum_of_products(simd, [weights, scales, scales]).into(),
+                spread: sum_of_products(simd, [weights, means, means]).into(),
+                ..Opinion::default()
+            });
+        }
+    }
+    opinions
+}
+
+/// Lays several draws' row × output values out as row × output × draw.
+pub(super) fn interleave(draws: impl ExactSizeIterator<Item = Vec<f32>>) -> Vec<f32> {
+    let (count, mut values) = (draws.len(), Vec::new());
+    for (draw, outputs) in draws.enumerate() {
+        values.resize(count * outputs.len(), 0.0);
+        values.chunks_mut(count).zip(outputs).for_each(|(draws, output)| draws[draw] = output);
+    }
+    values
+}
