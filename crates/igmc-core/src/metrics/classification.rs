@@ -52,6 +52,7 @@ pub(super) fn evaluate(
     prediction: &Prediction,
     labels: &[u32],
     settings: &MetricSettings,
+    paired: bool,
     runner: &Runner,
 ) -> Result<Metrics> {
     let classes = prediction.distribution.outputs();
@@ -65,7 +66,11 @@ pub(super) fn evaluate(
 
     let risks = || {
         let errors: Vec<f64> = outcomes.iter().map(|row| f64::from(!row.right)).collect();
-        Risk::Mean.curve(outcomes.iter().map(|row| (1.0 - row.confidence).max(0.0)).collect(), &errors)
+        Risk::Mean.curve(
+            outcomes.iter().map(|row| (1.0 - row.confidence).max(0.0)).collect(),
+            &errors,
+            paired,
+        )
     };
     let rest = || {
         let (reliability, error, by_chance) = calibration(&outcomes, settings.bins);

@@ -153,7 +153,7 @@ impl Metrics {
         prediction.check()?;
         match (&prediction.distribution, targets) {
             (distribution, Targets::Classes { labels, .. }) if distribution.is_classification() => {
-                classification::evaluate(prediction, labels, settings, runner)
+                classification::evaluate(prediction, labels, settings, paired, runner)
             }
             (Distribution::Mixture(mixture), Targets::Values { values, columns })
                 if *columns == prediction.distribution.outputs() =>

@@ -88,7 +88,7 @@ impl Scorer<'_> {
             .collect();
         let blocks = blocks.into_iter().collect::<Result<Vec<_>>>()?;
 
-        let (risk_coverage, area) = Risk::RootMean.curve(variances, &squares);
+        let (risk_coverage, area) = Risk::RootMean.curve(variances, &squares, self.paired);
         let joined = MEANS.into_iter().enumerate().map(|(index, metric)| {
             let score = Score::join(blocks.iter().map(|block| &block.means[index]));
             (metric, if metric == Metric::Coverage { score.never_exact(rows) } else { score })
@@ -121,7 +121,7 @@ impl Scorer<'_> {
             let (scores, lower, upper) =
                 (marginal.scores(y), marginal.quantile(tails[0]), marginal.quantile(tails[1]));
             (variances[index], squares[index]) = (variance, (y - mean).powi(2));
-            if !(scores.log_density + squares[index].powi(2)).is_finite() {
+            if !(scores.log_density + squares[index]).is_finite() {
                 return Err(Error::Data(format!(
                     "row {}: the target {y:e} has no density under a mean of {mean:e} and a variance of {variance:e}; \
                      targets must be finite, and variances above 0",
