@@ -62,7 +62,8 @@ impl Risk {
         for tied in order.chunk_by(|left, right| left ^ right <= mask) {
             // Rows that are equally sure share their loss, so that their order in the file cannot matter.
             let (own, size) = (&mut means[count..][..tied.len()], tied.len() as f64);
-            let (loss, square) = own.iter().fold((0.0, 0.0), |(a, b), loss| (a + loss, b + (loss * inverse).powi(2)));
+            let (loss, square) =
+                own.iter().fold((0.0, 0.0), |(a, b), loss| (a + loss, b + (loss * inverse).powi(2)));
             let (loss, square) = if let [_] = tied { (loss, square) } else { (loss / size, square / size) };
             for mean in own {
                 (count, sum, squares) = (count + 1, sum + loss, squares + square);
