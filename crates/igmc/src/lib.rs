@@ -2,11 +2,15 @@
 
 pub mod checkpoint;
 pub mod cli;
+pub mod compare;
+mod demo;
+pub mod evaluate;
+pub mod explain;
 pub mod memory;
 pub mod model;
-#[allow(dead_code, unused_imports)]
 pub mod plot;
 pub mod read;
+pub mod report;
 pub mod write;
 
 pub use igmc_core::*;

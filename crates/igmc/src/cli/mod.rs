@@ -1,8 +1,13 @@
 //! The `igmc` command. Each subcommand is a file here, and a line in each of the two lists below.
 
 mod audit;
+mod compare;
 mod console;
+mod demo;
 mod estimate;
+mod evaluate;
+mod exhibits;
+mod explain;
 mod fit;
 mod info;
 mod predict;
@@ -49,12 +54,20 @@ Exit status: 0 done, 1 bad data or a failed run, 2 bad usage, 130 interrupted.";
 #[allow(clippy::large_enum_variant)]
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Fit a model to built-in digits, and see three kinds of answer
+    Demo(demo::Arguments),
     /// Give the posterior of a mean, variance or quantile
     Estimate(estimate::Arguments),
     /// Fit a model to a table or to images
     Fit(fit::Arguments),
     /// Predict each row, with intervals and the two kinds of uncertainty
     Predict(predict::Arguments),
+    /// Score a model on labelled rows: is its uncertainty to be trusted?
+    Evaluate(evaluate::Arguments),
+    /// Fit every method to the same rows, and compare quality, time and size
+    Compare(compare::Arguments),
+    /// Show one row's posterior, and which inputs move it
+    Explain(explain::Arguments),
     /// Measure uncertainty by real retraining, as the paper's Algorithm 2 does
     Retrain(retrain::Arguments),
     /// Check a model's predicted response against a few real retrainings
@@ -74,9 +87,13 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result<()> {
         match self {
+            Self::Demo(arguments) => demo::run(arguments, console),
             Self::Estimate(arguments) => estimate::run(arguments, console),
             Self::Fit(arguments) => fit::run(arguments, console),
             Self::Predict(arguments) => predict::run(arguments, console),
+            Self::Evaluate(arguments) => evaluate::run(arguments, console),
+            Self::Compare(arguments) => compare::run(arguments, console),
+            Self::Explain(arguments) => explain::run(arguments, console),
             Self::Retrain(arguments) => retrain::run(arguments, console),
             Self::Audit(arguments) => audit::run(arguments, console),
             Self::Info(arguments) => info::run(arguments, console),

@@ -1,0 +1,241 @@
+//! A model scored on labelled data, with plain findings, plots and a report.
+
+mod band;
+mod charts;
+mod findings;
+mod page;
+
+use std::path::Path;
+use std::time::Instant;
+
+use serde::Serialize;
+
+pub(crate) use self::charts::{reliability_axes, risk_axes};
+pub(crate) use self::findings::{UNFAMILIAR, unfamiliar};
+use crate::data::Targets;
+use crate::metrics::{MetricSettings, Metrics, OutputScores, Score, Scores, separation};
+use crate::prediction::{Prediction, SortKey};
+use crate::report::{Finding, clipped};
+use crate::table::{Cells, Data, Images, Matching, Table, counted, list, quote};
+use crate::{Error, Model, Result, Runner};
+
+/// How a model did on some rows.
+pub struct Evaluation<'a> {
+    model: &'a Model,
+    data: &'a Data,
+    name: String,
+    /// For each scored row, its row in `data`.
+    rows: Vec<usize>,
+    truth: Targets,
+    prediction: Prediction,
+    metrics: Metrics,
+    outsiders: Vec<Outsiders>,
+    pictures: Option<&'a Images>,
+    warnings: Vec<String>,
+    pub(crate) predict_seconds: f64,
+}
+
+/// Rows from elsewhere, which the model ought to find unfamiliar.
+#[derive(Serialize)]
+struct Outsiders {
+    data: String,
+    /// The end of `data`, which is all that a report shows of a path.
+    #[serde(skip)]
+    label: String,
+    rows: usize,
+    #[serde(flatten)]
+    scores: Scores,
+    #[serde(skip)]
+    prediction: Prediction,
+}
+
+/// The figures of a class or a target, by name.
+#[derive(Serialize)]
+struct Named<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    output: &'a OutputScores,
+}
+
+/// What `igmc evaluate --json` prints.
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    metrics: &'a Metrics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    classes: Option<Vec<Named<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    targets: Option<Vec<Named<'a>>>,
+    ood: &'a [Outsiders],
+    findings: Vec<Finding>,
+}
+
+impl<'a> Evaluation<'a> {
+    /// Scores `model` on the rows of `data` that have a target. `name` is what to call the data.
+    pub fn new(
+        model: &'a Model,
+        data: &'a Data,
+        name: &str,
+        settings: &MetricSettings,
+        runner: &Runner,
+    ) -> Result<Self> {
+        Self::measure(model, data, name, settings, false, runner)
+    }
+
+    /// With `paired`, the scores can be compared row by row with another model's.
+    pub(crate) fn measure(
+        model: &'a Model,
+        data: &'a Data,
+        name: &str,
+        settings: &MetricSettings,
+        paired: bool,
+        runner: &Runner,
+    ) -> Result<Self> {
+        settings.check()?;
+        if data.rows() == 0 {
+            return Err(Error::Data(format!("{name} has no rows to score")));
+        }
+        let encoded = model.labelled(data)?;
+        let (mut rows, mut truth, mut warnings) = (encoded.rows, encoded.dataset.targets, encoded.notes);
+        if let ([], [first, ..]) = (&rows[..], &encoded.unseen[..]) {
+            let (example, classes) =
+                (quote(&written_target(model, data, *first)), list(model.encoder().output_names()));
+            return Err(Error::Data(format!(
+                "no row of {name} has a label that the model knows: it has labels such as {example}, and the \
+                 classes are {classes}; to see whether the model finds such rows unfamiliar, pass them as --ood"
+            )));
+        }
+        let started = Instant::now();
+        let mut prediction = model.predictor().predict(&encoded.dataset.features, runner)?;
+        let predict_seconds = started.elapsed().as_secs_f64();
+        if let (Targets::Classes { labels, count }, Some(&first)) = (&mut truth, encoded.unseen.first()) {
+            let example = quote(&written_target(model, data, first));
+            warnings.push(format!(
+                "training never saw the label of {}, such as {example}; such rows count as wrong and uncovered, \
+                 and are left out of the NLL",
+                counted(encoded.unseen.len(), "row")
+            ));
+            let unseen = model.predict(&data.select(&encoded.unseen), runner)?;
+            prediction = Prediction::concatenate(vec![prediction, unseen])?;
+            rows.extend(encoded.unseen);
+            labels.resize(rows.len(), *count as u32);
+        }
+        if model.rows() == Some(rows.len()) && model.training_set(data).is_ok() {
+            warnings.push("the model was trained on these rows, so every figure flatters it; score rows that it has not seen".into());
+        }
+        let metrics = match groups(model, data, &rows) {
+            None if !paired => Metrics::new(&prediction, &truth, settings, runner)?,
+            groups => Metrics::paired(&prediction, &truth, groups.as_deref(), settings, runner)?,
+        };
+        let (name, outsiders, pictures) = (name.into(), Vec::new(), data.images.as_ref());
+        Ok(Self {
+            model,
+            data,
+            name,
+            rows,
+            truth,
+            prediction,
+            metrics,
+            outsiders,
+            pictures,
+            warnings,
+            predict_seconds,
+        })
+    }
+
+    /// Measures how well the model tells `data`, which needs no targets, from the scored rows.
+    pub fn add_outsiders(&mut self, name: &str, data: &Data, runner: &Runner) -> Result<()> {
+        if data.rows() == 0 {
+            return Err(Error::Data(format!("{name} has no rows to score")));
+        }
+        let prediction = self.model.predict(data, runner)?;
+        let strangeness =
+            |rows: &Prediction| rows.scores(SortKey::Novelty).or_else(|_| rows.scores(SortKey::Total));
+        let scores = separation(&strangeness(&self.prediction)?, &strangeness(&prediction)?, runner)?;
+        let folder = Path::new(name).ancestors().nth(2).unwrap_or(Path::new(""));
+        let label = Path::new(name).strip_prefix(folder).map_or(name.into(), |end| end.display().to_string());
+        self.outsiders.push(Outsiders { data: name.into(), label, rows: data.rows(), scores, prediction });
+        Ok(())
+    }
+
+    /// Shows each row of a table as the image with the same number.
+    pub(crate) fn with_pictures(self, pictures: &'a Images) -> Self {
+        Self { pictures: Some(pictures), ..self }
+    }
+
+    /// The figures and curves.
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    /// The figures and curves, without the rows behind them.
+    pub fn into_metrics(self) -> Metrics {
+        self.metrics
+    }
+
+    /// What was left out, and what makes the figures less than they seem.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = Named<'_>> {
+        let names = self.model.encoder().output_names();
+        names.iter().zip(&self.metrics.outputs).map(|(name, output)| Named { name, output })
+    }
+
+    fn is_classification(&self) -> bool {
+        self.prediction.distribution.is_classification()
+    }
+
+    /// Everything measured, in the form that `igmc evaluate --json` prints.
+    pub fn summary(&self) -> impl Serialize {
+        let outputs = |wanted: bool| wanted.then(|| self.outputs().collect());
+        Summary {
+            metrics: &self.metrics,
+            classes: outputs(self.is_classification()),
+            targets: outputs(!self.is_classification()),
+            ood: &self.outsiders,
+            findings: self.findings(),
+        }
+    }
+
+    /// A row for each figure. `of` says which rows, class, target or outside data it describes.
+    pub fn table(&self) -> Result<Table> {
+        let noun = if self.is_classification() { "class" } else { "target" };
+        let outputs = self.outputs().filter(|_| self.metrics.outputs.len() > 1);
+        let parts = [("all".to_owned(), self.metrics.rows, &self.metrics.scores)]
+            .into_iter()
+            .chain(self.outsiders.iter().map(|outside| (outside.data.clone(), outside.rows, &outside.scores)))
+            .chain(
+                outputs.map(|Named { name, output }| (format!("{noun} {name}"), output.rows, &output.scores)),
+            );
+        let mut lines = Vec::new();
+        for (of, rows, scores) in parts {
+            lines.extend(scores.iter().map(|(metric, score)| (metric.key(), score, of.clone(), rows as f64)));
+        }
+        let error = |score: &Score| score.standard_error.unwrap_or(f64::NAN);
+        Table::new(vec![
+            ("metric".into(), Cells::text(lines.iter().map(|line| line.0))),
+            ("value".into(), Cells::Numbers(lines.iter().map(|line| line.1.value).collect())),
+            ("standard_error".into(), Cells::Numbers(lines.iter().map(|line| error(line.1)).collect())),
+            ("of".into(), Cells::text(lines.iter().map(|line| &line.2))),
+            ("rows".into(), Cells::Numbers(lines.iter().map(|line| line.3).collect())),
+        ])
+    }
+}
+
+/// The first target of one row of `data`, as the file has it.
+fn written_target(model: &Model, data: &Data, row: usize) -> String {
+    let by_place = || data.labels.as_ref()?.columns().next();
+    let column = data.column(&model.encoder().targets()[0]).ok().or_else(by_place);
+    column.map(|column| clipped(&column.text(row), 40)).unwrap_or_default()
+}
+
+/// The cluster of each of `rows`, if the model was fitted with groups and `data` has their column.
+fn groups(model: &Model, data: &Data, rows: &[usize]) -> Option<Vec<u32>> {
+    let roles = model.encoder().roles();
+    let matching = if roles.exact_labels { Matching::Exact } else { Matching::Loose };
+    let codes = data.column(roles.group.as_ref()?).ok()?.labels(matching).codes;
+    // A row with no group is a group of its own.
+    Some(rows.iter().map(|&row| codes[row].unwrap_or(u32::MAX - row as u32)).collect())
+}

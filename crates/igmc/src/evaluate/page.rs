@@ -1,0 +1,160 @@
+//! The report of an evaluation.
+
+use super::{Evaluation, Named, written_target};
+use crate::metrics::{Metric, Scores};
+use crate::plot::Raster;
+use crate::prediction::{ColumnSettings, ColumnValues, SortKey};
+use crate::report::{Body, Page, Section, Thumbnail, clipped, percent, with_error};
+use crate::table::{counted, list};
+use crate::write::readable;
+use crate::{Result, Runner};
+
+/// How many rows are shown as least familiar, and as most ambiguous.
+const EXAMPLES: usize = 12;
+const MOST_INPUTS: usize = 12;
+const MOST_OUTPUTS: usize = 50;
+
+impl Evaluation<'_> {
+    /// The report, as one HTML page whose size does not grow with the rows.
+    pub fn report(&self, runner: &Runner) -> Result<String> {
+        let figures =
+            self.metrics.scores.iter().map(|(metric, score)| vec![metric.title().into(), with_error(score)]);
+        let figures =
+            Body::Table { headings: vec!["figure".into(), "value".into()], rows: figures.collect() };
+        let mut sections = vec![
+            Section::new("Plots", "", Body::Charts(self.charts(runner)?)),
+            Section::new("Figures", "Each is given with its standard error.", figures),
+        ];
+        if !self.outsiders.is_empty() {
+            let parts =
+                self.outsiders.iter().map(|outside| (outside.label.as_str(), outside.rows, &outside.scores));
+            let note = "An AUROC of 1 means that every outside row seems stranger than every scored row; 0.5 is chance.";
+            sections.push(Section::new("Outside data", note, breakdown("data", parts.collect())));
+        }
+        sections.extend(self.by_output());
+        let ambiguous = if self.is_classification() { "Most ambiguous rows" } else { "Noisiest rows" };
+        for (title, key, note) in [
+            ("Least familiar rows", SortKey::Novelty, "These are least like the training data."),
+            (ambiguous, SortKey::Aleatoric, "These have the most aleatoric variance."),
+        ] {
+            if let Ok(mut order) = self.prediction.ranking(key) {
+                order.truncate(EXAMPLES);
+                let note = format!("{note} Rows count from 0, as in igmc explain --row.");
+                sections.push(Section::new(title, note, self.examples(&order, runner)?));
+            }
+        }
+        let own = [("scored on", self.name.clone()), ("level", self.metrics.level.to_string())];
+        sections.push(Section::record(
+            own.map(|(name, value)| (name.into(), value)).into_iter().chain(self.model.facts()),
+        ));
+        let (rows, level) = (counted(self.metrics.rows, "row"), percent(self.metrics.level));
+        Page {
+            title: format!(
+                "How far to trust predictions of {}",
+                clipped(&self.model.encoder().targets().join(", "), 80)
+            ),
+            subtitle: format!("Scored on {rows} of {}, at the {level} level.", self.name),
+            findings: self.findings(),
+            warnings: self.warnings.iter().map(|warning| format!("Note: {warning}.")).collect(),
+            sections,
+        }
+        .html()
+    }
+
+    fn by_output(&self) -> Option<Section> {
+        let mut parts: Vec<_> =
+            self.outputs().map(|Named { name, output }| (name, output.rows, &output.scores)).collect();
+        let absent: Vec<&str> =
+            parts.extract_if(.., |(_, rows, _)| *rows == 0).map(|(name, ..)| name).collect();
+        let mut notes = Vec::new();
+        if !absent.is_empty() {
+            notes.push(format!("There are no rows of {}.", list(&absent)));
+        }
+        if parts.len() > MOST_OUTPUTS {
+            let standing = |scores: &Scores| {
+                scores.value(Metric::Coverage).or(scores.value(Metric::Accuracy)).unwrap_or(0.0)
+            };
+            parts.sort_by(|left, right| standing(left.2).total_cmp(&standing(right.2)));
+            notes.push(format!("These are the {MOST_OUTPUTS} of {} that do worst.", parts.len()));
+            parts.truncate(MOST_OUTPUTS);
+        }
+        let (title, noun) =
+            if self.is_classification() { ("By class", "class") } else { ("By target", "target") };
+        (self.metrics.outputs.len() > 1).then(|| Section::new(title, notes.join(" "), breakdown(noun, parts)))
+    }
+
+    /// The given scored rows, as thumbnails or as a table with their inputs.
+    fn examples(&self, rows: &[usize], runner: &Runner) -> Result<Body> {
+        let encoder = self.model.encoder();
+        let settings = ColumnSettings { level: self.metrics.level, ..Default::default() };
+        let columns = self.prediction.select(rows).columns(encoder.output_names(), &settings, runner)?;
+        let suffix =
+            if encoder.targets().len() > 1 { format!("_{}", encoder.targets()[0]) } else { String::new() };
+        let certainty: &[&str] =
+            if self.is_classification() { &["probability"] } else { &["lower", "upper"] };
+        let wanted = ["prediction"]
+            .iter()
+            .chain(certainty)
+            .chain(&["epistemic_share"])
+            .map(|name| format!("{name}{suffix}"));
+        let wanted = wanted.chain(["novelty".into()]);
+        let shown: Vec<_> =
+            wanted.filter_map(|name| columns.iter().find(|column| column.name == name)).collect();
+        let facts = |index: usize| -> Vec<(String, String)> {
+            let truth = written_target(self.model, self.data, self.rows[rows[index]]);
+            let cells = shown.iter().map(|column| {
+                let text = match &column.values {
+                    ColumnValues::Numbers(values) => readable(values[index]),
+                    ColumnValues::Labels { codes, names } => clipped(&names[codes[index] as usize], 40),
+                };
+                (clipped(&column.name.replace("epistemic_share", "epistemic share"), 40), text)
+            });
+            [("truth".into(), truth)].into_iter().chain(cells).collect()
+        };
+        let sources = rows.iter().map(|&row| self.rows[row]).enumerate();
+        if let Some(pictures) = self.pictures {
+            let thumbnail = |(index, row)| {
+                let url = Raster::of_image(pictures.shape(), &pictures.image(row)).data_url()?;
+                Ok(Thumbnail { url, title: format!("Row {row}"), facts: facts(index) })
+            };
+            return sources.map(thumbnail).collect::<Result<_>>().map(Body::Thumbnails);
+        }
+        // Only the model's inputs are shown: a column that was left out may be a name or an address.
+        let inputs = encoder.columns();
+        let inputs: Vec<_> = inputs
+            .iter()
+            .filter_map(|input| self.data.table.column(&input.name).ok())
+            .take(MOST_INPUTS)
+            .collect();
+        let line = |(index, row): (usize, usize)| {
+            let cells = inputs.iter().map(|column| clipped(&column.text(row), 30));
+            [row.to_string()]
+                .into_iter()
+                .chain(facts(index).into_iter().map(|(_, text)| text))
+                .chain(cells)
+                .collect()
+        };
+        let names = facts(0)
+            .into_iter()
+            .map(|(name, _)| name)
+            .chain(inputs.iter().map(|column| clipped(column.name(), 30)));
+        Ok(Body::Table {
+            headings: ["row".into()].into_iter().chain(names).collect(),
+            rows: sources.map(line).collect(),
+        })
+    }
+}
+
+/// A line for each named set of rows, with the same figures in each.
+fn breakdown(noun: &str, parts: Vec<(&str, usize, &Scores)>) -> Body {
+    let titles =
+        parts.iter().take(1).flat_map(|(_, _, scores)| scores.iter().map(|(metric, _)| metric.title()));
+    let headings = [noun, "rows"].into_iter().chain(titles).map(String::from).collect();
+    let line = |(name, rows, scores): (&str, usize, &Scores)| {
+        [clipped(name, 60), rows.to_string()]
+            .into_iter()
+            .chain(scores.iter().map(|(_, score)| with_error(score)))
+            .collect()
+    };
+    Body::Table { headings, rows: parts.into_iter().map(line).collect() }
+}

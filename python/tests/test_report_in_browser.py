@@ -1,0 +1,93 @@
+"""Opens the command's reports in Chromium, which must be on PATH, at a phone's width and at a desktop's."""
+
+import csv
+import os
+import random
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api")
+
+HOSTILE = '<b>&"x'
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Reports and plots of data in which a column, a label and a file all have markup for a name."""
+    folder = tmp_path_factory.mktemp("reports")
+    command = shutil.which("igmc", path=TARGET / "release") or shutil.which("igmc")
+    assert command, "build the command first: cargo build --release"
+    generator = random.Random(0)
+    inputs = [generator.gauss(0, 1) for _ in range(200)]
+    tables = {
+        "numbers.csv": [[HOSTILE, "y"], *([x, x * x + generator.gauss(0, 0.3)] for x in inputs)],
+        "classes.csv": [["x", "y"], *([x, HOSTILE if x > generator.gauss(0, 1) else "0"] for x in inputs)],
+        "<i>far&.csv": [["x"], *([x + 9] for x in inputs)],
+    }
+    for name, rows in tables.items():
+        with (folder / name).open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+    for line in [
+        "fit numbers.csv --target y --net linear -o numbers.igmc",
+        "fit classes.csv --target y --net linear -o classes.igmc",
+        "evaluate numbers.igmc numbers.csv --report numbers.html",
+        "evaluate classes.igmc classes.csv --ood <i>far&.csv --report classes.html",
+        "compare numbers.csv --target y --methods igmc --epochs 20 --report compare.html",
+        "explain numbers.igmc numbers.csv --row 0 --plot numbers.svg",
+        "explain classes.igmc classes.csv --row 0 --plot classes.svg",
+    ]:
+        subprocess.run([command, *line.split(), "--quiet"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[playwright.Browser]:
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+def opened(browser: playwright.Browser, path: Path, width: int, scheme: str) -> playwright.Page:
+    """The page, once it has loaded with no error and no request for anything but itself."""
+    page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+    faults, requests = [], []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri(), wait_until="load")
+    assert faults == []
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert page.locator("b, i, script, parsererror").count() == 0
+    return page
+
+
+@pytest.mark.parametrize("name", ["numbers", "classes", "compare"])
+@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1280, "light")])
+def test_a_report_is_quiet_fits_and_keeps_names_as_text(
+    browser: playwright.Browser, folder: Path, name: str, width: int, scheme: str
+) -> None:
+    page = opened(browser, folder / f"{name}.html", width, scheme)
+    assert HOSTILE in page.locator("dl").inner_text()
+    if name != "compare":
+        assert any(HOSTILE in text for text in page.locator("svg text").all_text_contents())
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    cut_off = """texts => texts.filter(text => {
+        const own = text.getBoundingClientRect(), plot = text.closest('svg').getBoundingClientRect();
+        return own.left < plot.left || own.right > plot.right || own.bottom > plot.bottom;
+    }).map(text => text.textContent)"""
+    assert page.locator("svg text").evaluate_all(cut_off) == []
+    ink = page.locator("svg text").first.evaluate("text => getComputedStyle(text).fill.match(/\\d+/g)")
+    assert all((int(level) > 128) == (scheme == "dark") for level in ink)
+
+
+@pytest.mark.parametrize("name", ["numbers", "classes"])
+def test_a_saved_plot_keeps_names_as_text(browser: playwright.Browser, folder: Path, name: str) -> None:
+    page = opened(browser, folder / f"{name}.svg", 800, "light")
+    assert any(HOSTILE in text for text in page.locator("text").all_text_contents())
