@@ -58,7 +58,7 @@ def score_errors(data: Arrays) -> Figures:
 
 
 def score_normal(data: Arrays) -> Figures:
-    """Coverage and width are plain NumPy, which is several times faster than the toolbox's own."""
+    """Coverage and width are plain NumPy, which spares the toolbox repeating its checks."""
     mean, deviation, y = data["mean"], np.sqrt(data["variance"]), data["y"]
     half = stats.norm.ppf((1 + LEVEL) / 2) * deviation
     toolbox.get_proportion_lists_vectorized(mean, deviation, y, num_bins=21)
