@@ -90,6 +90,11 @@ impl NoiseModel {
     /// The network's own normal noise.
     pub const UNCHANGED: Self = Self { gain: 1.0, floor: 0.0, degrees_of_freedom: None };
 
+    /// Multiplies the noise's variance.
+    pub fn scale(&mut self, factor: f64) {
+        (self.gain, self.floor) = (self.gain * factor, self.floor * factor);
+    }
+
     /// The aleatoric and the epistemic variance.
     pub fn variances(&self, opinion: &Opinion) -> (f64, f64) {
         let noise = self.gain * opinion.noise + self.floor;

@@ -128,7 +128,12 @@ impl Plan {
                 Self { network: problem.network(hidden)?, head: problem.head(BETA), recipe },
             ))
         };
-        let usual = Self::table_recipe(rows, 1);
+        let usual = Recipe {
+            learning_rate: knob("LR", 0.006) as f32,
+            weight_decay: knob("WD", 0.1) as f32,
+            batch: knob("BATCH", 128.0) as usize,
+            ..Self::table_recipe(rows, 1)
+        };
         // A standard normal prior keeps the logits finite where the classes can be separated.
         let with_prior = Recipe { rule: ADAM, weight_decay: (rows as f32).recip(), ..usual };
         match problem.given_layers()?.as_deref() {
@@ -152,6 +157,9 @@ impl Plan {
         ];
         if !periodic.is_empty() || problem.head(BETA) == Head::Softmax {
             candidates.push(candidate(&[periodic, dense.repeat(2)].concat(), usual)?);
+        }
+        if knob("LAST", 0.0) > 0.0 {
+            candidates.drain(..2);
         }
         Ok(candidates)
     }

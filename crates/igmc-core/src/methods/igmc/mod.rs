@@ -72,20 +72,8 @@ impl Igmc {
                 sharpness.apply(&mut urns.mean);
                 (Calibration::Classes(sharpness), Some(classes::prediction(urns)))
             }
-            Targets::Values { values, columns } => {
-                let parts = runner.map(sets.len(), |set| {
-                    Ok(numbers::opinions(&linearised, &sets[set].0, inputs(set).values()))
-                })?;
-                let (opinions, judges) = (parts.concat(), sets[0].0.len());
-                let fit = |target: usize| {
-                    let column =
-                        opinions[target..].iter().zip(&values[target..]).step_by(columns).zip(&weights);
-                    let rows: Vec<_> =
-                        column.map(|((&opinion, &value), &weight)| (opinion, value, weight)).collect();
-                    Ok(TargetNoise::fit(&rows, judges, folds.members()))
-                };
-                let noises = runner.map(columns, fit)?;
-                let prediction = numbers::prediction(&opinions, &noises);
+            Targets::Values { .. } => {
+                let (noises, prediction) = numbers::calibrate(problem, &linearised, folds, runner)?;
                 (Calibration::Numbers(noises), Some(prediction))
             }
         };

@@ -7,9 +7,11 @@ use ndarray::Array3;
 use serde::{Deserialize, Serialize};
 
 use crate::calibration::{NoiseModel, Opinion};
+use crate::data::{Dependence, Targets};
 use crate::methods::Linearised;
 use crate::prediction::{Mixture, Prediction};
-use crate::training::knob;
+use crate::training::{Folds, Problem};
+use crate::{Result, Runner};
 
 /// Row × target × member: each member's (mean, σ², h).
 pub(super) fn leverages(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Vec<(f64, f64, f64)> {
@@ -50,11 +52,49 @@ pub(super) fn opinions(linearised: &Linearised, who: &[usize], inputs: &[f32]) -
     leverages(linearised, who, inputs).chunks(who.len()).map(pool).collect()
 }
 
+/// Calibrates each target on the rows that members left out, and predicts those rows in order.
+pub(super) fn calibrate(
+    problem: &Problem,
+    linearised: &Linearised,
+    folds: &Folds,
+    runner: &Runner,
+) -> Result<(Vec<TargetNoise>, Prediction)> {
+    let Targets::Values { values, columns } = &problem.data.targets else {
+        unreachable!("the targets are numbers")
+    };
+    // Row × target: (opinion, observed value, weight).
+    let judge = |(who, rows): &(Vec<usize>, Vec<usize>)| -> Vec<(Opinion, f64, f64)> {
+        let opinions = opinions(linearised, who, problem.data.features.select(rows).values());
+        let cells =
+            rows.iter().flat_map(|&row| (0..*columns).map(move |target| (row, row * columns + target)));
+        cells
+            .zip(opinions)
+            .map(|((row, cell), opinion)| (opinion, values[cell], f64::from(problem.examples().weight(row))))
+            .collect()
+    };
+    let sets = folds.held_out_sets(folds.members());
+    let judged = runner.map(sets.len(), |set| Ok(judge(&sets[set])))?.concat();
+    // The first member leaves out the latest rows.
+    let ahead = matches!(problem.data.dependence, Dependence::Time(_))
+        .then(|| judge(&(vec![0], folds.held_out_rows(0))));
+    let noises = runner.map(*columns, |target| {
+        let column =
+            |cells: &[(Opinion, f64, f64)]| Vec::from_iter(cells[target..].iter().step_by(*columns).copied());
+        let mut noise = TargetNoise::fit(&column(&judged), sets[0].0.len(), folds.members());
+        if let Some(ahead) = &ahead {
+            noise.allow_for_drift(&column(&judged), &column(ahead));
+        }
+        Ok(noise)
+    })?;
+    let prediction = prediction(&Vec::from_iter(judged.iter().map(|cell| cell.0)), &noises);
+    Ok((noises, prediction))
+}
+
 /// The calibration of one target.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct TargetNoise {
     model: NoiseModel,
-    /// The mean σ² of held-out rows.
+    /// The upper quartile of σ² on held-out rows.
     typical_noise: f64,
     /// The leverage past which the network's own σ is an extrapolation, and gives way to the typical one.
     trusted_leverage: Option<f64>,
@@ -72,7 +112,7 @@ impl TargetNoise {
         };
         let (typical_noise, trusted_leverage) = (
             quantile(|opinion| opinion.noise, 0.75),
-            Some(knob("TRUSTED", 4.0) * quantile(|opinion| opinion.leverage, 0.9).max(0.25)),
+            Some(4.0 * quantile(|opinion| opinion.leverage, 0.9).max(0.25)),
         );
         let mut fitted = Self { model: NoiseModel::UNCHANGED, typical_noise, trusted_leverage };
         let rows: Vec<_> =
@@ -85,12 +125,21 @@ impl TargetNoise {
             opinion.spread / (aleatoric + epistemic)
         });
         let saved = shares.sum::<f64>() / rows.len() as f64 * (1.0 / judges as f64 - 1.0 / members as f64);
-        let factor = (1.0 - knob("SAVE", 1.0) * saved).max(0.5) * knob("FACTOR", 1.0);
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!("{fitted:?} saved {saved} leverage {}", quantile(|opinion| opinion.leverage, 0.5));
-        }
-        (fitted.model.gain, fitted.model.floor) = (fitted.model.gain * factor, fitted.model.floor * factor);
+        fitted.model.scale((1.0 - saved).max(0.5));
         fitted
+    }
+
+    /// Widens the noise if `ahead`, rows later than any that their judge learned from, are missed by more than
+    /// held-out rows are in general. Most held-out blocks have data on both sides, which new rows will not.
+    pub fn allow_for_drift(&mut self, general: &[(Opinion, f64, f64)], ahead: &[(Opinion, f64, f64)]) {
+        let mean_miss = |rows: &[(Opinion, f64, f64)]| {
+            let misses = rows.iter().map(|&(opinion, value, _)| {
+                let (aleatoric, epistemic) = self.model.variances(&self.tempered(opinion));
+                (value - opinion.mean).abs() / (aleatoric + epistemic).sqrt()
+            });
+            misses.sum::<f64>() / rows.len() as f64
+        };
+        self.model.scale((mean_miss(ahead) / mean_miss(general)).powi(2).max(1.0));
     }
 
     /// Far from the data a network's σ may collapse or explode, and would take the epistemic part with it.
