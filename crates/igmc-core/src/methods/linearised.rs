@@ -83,9 +83,11 @@ impl Linearised {
         let (plan, count) = (members.plan(), members.parameters().len());
         let parameters = plan.network.parameter_count();
         let sketched = !plan.network.input().is_image() && parameters <= MOST_SKETCHED_PARAMETERS;
-        let size = crate::training::knob("SKETCH", SKETCH_SIZE as f64) as usize;
-        let form =
-            if sketched || parameters <= SKETCH_SIZE { Form::Sketched { size } } else { Form::Factored };
+        let form = if sketched || parameters <= SKETCH_SIZE {
+            Form::Sketched { size: SKETCH_SIZE }
+        } else {
+            Form::Factored
+        };
         let job = runner.job("measuring curvature", count as u64);
         let spectra = runner.map(count, |member| {
             let (weights, rows) = (&members.weights()[member], folds.training_rows(member));

@@ -9,5 +9,4 @@ mod search;
 pub use folds::Folds;
 pub use members::{Members, for_each_block, outputs_of};
 pub use plan::Plan;
-pub(crate) use plan::knob;
 pub use problem::{Problem, TargetScale};

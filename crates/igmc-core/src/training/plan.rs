@@ -26,10 +26,6 @@ pub struct Plan {
     pub recipe: Recipe,
 }
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 impl Plan {
     /// The plan that the settings name. What they leave open is chosen by rule, or by score on held-out rows.
     pub fn choose(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Self> {
@@ -128,12 +124,7 @@ impl Plan {
                 Self { network: problem.network(hidden)?, head: problem.head(BETA), recipe },
             ))
         };
-        let usual = Recipe {
-            learning_rate: knob("LR", 0.006) as f32,
-            weight_decay: knob("WD", 0.1) as f32,
-            batch: knob("BATCH", 128.0) as usize,
-            ..Self::table_recipe(rows, 1)
-        };
+        let usual = Self::table_recipe(rows, 1);
         // A standard normal prior keeps the logits finite where the classes can be separated.
         let with_prior = Recipe { rule: ADAM, weight_decay: (rows as f32).recip(), ..usual };
         match problem.given_layers()?.as_deref() {
@@ -157,9 +148,6 @@ impl Plan {
         ];
         if !periodic.is_empty() || problem.head(BETA) == Head::Softmax {
             candidates.push(candidate(&[periodic, dense.repeat(2)].concat(), usual)?);
-        }
-        if knob("LAST", 0.0) > 0.0 {
-            candidates.drain(..2);
         }
         Ok(candidates)
     }

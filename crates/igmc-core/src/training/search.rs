@@ -3,7 +3,8 @@
 //! The candidates climb a ladder of lengths together. One drops out when more training stops helping it, or when
 //! it is far behind. A schedule's early part is not a short run, so each rung is trained afresh.
 
-use super::plan::knob;
+use igmc_nn::Rule;
+
 use super::{Folds, Members, Plan, Problem};
 use crate::calibration::held_out_loss;
 use crate::{Error, Result, Runner};
@@ -12,11 +13,14 @@ use crate::{Error, Result, Runner};
 const RUNG: f64 = 3.0;
 /// The gain in mean loss on the last rung tried that earns the top one.
 const WORTH_A_RUNG: f64 = 0.02;
+/// Decoupled decay acts at every step, so a longer run gets less of it, or it would forget what it learns.
+const STEPS_OF_FULL_DECAY: usize = 4_000;
 const FEWEST_STEPS: f64 = 80.0;
 
 /// A plan whose length is open.
 pub(super) struct Candidate {
     plan: Plan,
+    rows: usize,
     /// The lengths to try, in epochs, shortest first.
     ladder: Vec<usize>,
 }
@@ -25,7 +29,7 @@ impl Candidate {
     pub fn new(problem: &Problem, plan: Plan) -> Self {
         let rows = problem.data.rows() as f64;
         if let Some(epochs) = problem.settings.epochs {
-            return Self { plan, ladder: vec![epochs] };
+            return Self { plan, rows: problem.data.rows(), ladder: vec![epochs] };
         }
         // The rows that a member may see grow more slowly than the data, and shrink for a costly network.
         let work = (plan.network.work_per_row() as f64).max(16_000.0);
@@ -37,13 +41,16 @@ impl Candidate {
         let mut ladder: Vec<usize> =
             (0..=rungs).rev().map(|rung| (longest / RUNG.powi(rung)).round() as usize).collect();
         ladder.dedup();
-        Self { plan, ladder }
+        Self { plan, rows: problem.data.rows(), ladder }
     }
 
     /// The plan `below` rungs under the top, if the ladder reaches that low.
     fn plan(&self, below: usize) -> Option<Plan> {
         let mut plan = self.plan.clone();
         plan.recipe.epochs = *self.ladder.iter().rev().nth(below)?;
+        if matches!(plan.recipe.rule, Rule::AdamW { .. }) {
+            plan.recipe.weight_decay /= (plan.recipe.steps(self.rows) / STEPS_OF_FULL_DECAY).max(1) as f32;
+        }
         Some(plan)
     }
 }
@@ -73,7 +80,7 @@ pub(super) fn search(
     });
     // A longer or less simple plan must win by about the noise in the difference of two mean losses.
     let judged: usize = folds.held_out_sets(judges).iter().map(|(_, rows)| rows.len()).sum();
-    let margin = knob("MARGIN", 0.1) / (judged as f64).sqrt();
+    let margin = 0.1 / (judged as f64).sqrt();
 
     // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
     let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
@@ -99,9 +106,6 @@ pub(super) fn search(
                 Err(Error::Diverged(_)) => f64::INFINITY,
                 members => held_out_loss(problem, &members?, folds, runner)?,
             };
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!("{:?} epochs {} loss {loss:.4}", plan.network, plan.recipe.epochs);
-            }
             standing.gain = standing.loss - loss;
             standing.climbing = standing.gain > -margin;
             if standing.gain > margin {
