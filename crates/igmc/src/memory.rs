@@ -19,7 +19,7 @@ pub fn ensure(bytes: usize, what: &str) -> Result<()> {
     }
     let (needed, free) = (size(bytes), size(free));
     Err(Error::Limit(format!(
-        "{what} would need about {needed} of memory, and {free} is free; use fewer rows or columns, or smaller images"
+        "{what} would need about {needed} of memory, and {free} is free; make it smaller, or free more"
     )))
 }
 

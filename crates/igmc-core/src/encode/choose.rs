@@ -18,6 +18,8 @@ pub(super) enum Choice {
     },
     /// The reason follows "it is".
     LeaveOut(&'static str),
+    /// The same for a guess, with the flag that overrules it.
+    Doubt(&'static str, &'static str),
 }
 
 /// Chooses for one of `offered` columns.
@@ -49,7 +51,7 @@ pub(super) fn choose(column: Column, roles: &Roles, offered: usize) -> Result<Ch
     let present: Vec<_> = values.iter().copied().filter(|value| !value.is_nan()).collect();
     let Some(&first) = present.first() else { return Ok(Choice::LeaveOut("empty")) };
     if kind == Kind::Number && !wanted && is_identifier(column, &present, offered) {
-        return Ok(Choice::LeaveOut("an identifier (--numeric keeps it)"));
+        return Ok(Choice::Doubt("an identifier", "--numeric"));
     }
     let (low, high) =
         present.iter().fold((first, first), |(low, high), value| (value.min(low), value.max(high)));
@@ -85,7 +87,7 @@ fn choose_for_labels(column: Column, roles: &Roles, wanted: bool) -> Choice {
     let nearly_unique = (distinct >= 10 && 2 * distinct > present) || (distinct == present && present > 2);
     if !wanted && (nearly_unique || (distinct >= 10 && 5 * covered < present)) {
         if 20 * present.min(rows - present) < rows {
-            return Choice::LeaveOut("an identifier or free text (--categorical keeps it)");
+            return Choice::Doubt("an identifier or free text", "--categorical");
         }
         let note = format!(
             "{} is an identifier or free text, so only whether it is filled in is used",

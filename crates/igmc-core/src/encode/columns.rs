@@ -87,8 +87,13 @@ impl ColumnsEncoder {
                     ordered.push((order, CodedColumn { position, code, has_missing }));
                 }
                 Choice::LeaveOut("empty") if column.name().starts_with("Unnamed: ") => {}
-                Choice::LeaveOut(reason) => {
-                    notes.push(format!("left out {}: it is {reason}", quote(column.name())));
+                Choice::LeaveOut(reason) | Choice::Doubt(reason, _) => {
+                    let remedy = if let Choice::Doubt(_, flag) = choice {
+                        format!(" ({flag} keeps it)")
+                    } else {
+                        String::new()
+                    };
+                    notes.push(format!("left out {}: it is {reason}{remedy}", quote(column.name())));
                     left_out.push(LeftOut { column: column.name().into(), reason: reason.into() });
                 }
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Roles, Task};
 use crate::data::Targets;
-use crate::table::{Column, Data, Decimal, Kind, Labels, Matching, Spelling, counted, list, quote};
+use crate::table::{Column, Data, Decimal, Kind, Labels, Matching, Spelling, Token, counted, list, quote};
 use crate::{Error, Result};
 
 /// The most classes that a target may have.
@@ -49,7 +49,15 @@ impl TargetsEncoder {
         };
         let values = match task {
             Task::Classification => {
-                let labels = columns[0].labels(roles.matching());
+                let mut labels = columns[0].labels(roles.matching());
+                if !roles.exact_labels && columns[0].kind().is_ok_and(|kind| kind == Kind::Number) {
+                    // Among numbers, `-` or `unknown` is no class. Numbers sort first.
+                    let numbers =
+                        labels.names.iter().take_while(|name| Token::of(name) == Token::Number).count();
+                    labels.respelled.retain(|&(_, label)| (label as usize) < numbers);
+                    labels.names.truncate(numbers);
+                    labels.keys.truncate(numbers);
+                }
                 check_classes(columns[0], &labels, roles.task.is_some())?;
                 notes.extend(super::choose::respelling_note(columns[0], &labels));
                 Values::Classes { names: labels.names, keys: labels.keys, matching: roles.matching() }
@@ -129,8 +137,8 @@ impl TargetsEncoder {
                             rows.push(row);
                             labels.push(class);
                         }
-                        Some(None) => unseen.push(row),
-                        None => missing.push((row, columns[0])),
+                        Some(None) if Token::of(&columns[0].text(row)) != Token::Missing => unseen.push(row),
+                        _ => missing.push((row, columns[0])),
                     }
                 }
                 Targets::Classes { labels, count: keys.len() }

@@ -88,6 +88,8 @@ impl<'a> Column<'a> {
             None => Token::of(cell),
         };
         let tokens: Vec<_> = text.iter().map(token).collect();
+        let is_word = |row: &usize| tokens[*row] == Token::Word;
+        self.check_units(text, (0..tokens.len()).filter(is_word))?;
         let count = |wanted| tokens.iter().filter(|&&token| token == wanted).count();
         let (token, kind) = match (count(Token::Number), count(Token::Date)) {
             (0, 0) => return Ok(if text.iter().all(is_missing) { Kind::Empty } else { Kind::Text }),
@@ -113,6 +115,23 @@ impl<'a> Column<'a> {
         let name = quote(self.name());
         let advice = format!("correct or empty the cell, or name {name} in --categorical or --ignore");
         Err(self.stray(first_stray, kind, &advice))
+    }
+
+    /// Fails if the words are many different numbers that all have one unit, which would pass for categories.
+    fn check_units(self, text: &Text, mut words: impl Iterator<Item = usize> + Clone) -> Result<()> {
+        let unit_of = |row| {
+            let number = text.get(row).trim_end_matches(|c: char| !c.is_ascii_digit());
+            (Token::of(number) == Token::Number).then(|| text.get(row)[number.len()..].trim())
+        };
+        let Some((first, Some(unit))) = words.clone().next().map(|row| (row, unit_of(row))) else {
+            return Ok(());
+        };
+        if !words.clone().all(|row| unit_of(row) == Some(unit)) || !more_distinct_than(12, &mut words, text) {
+            return Ok(());
+        }
+        let advice =
+            format!("remove the unit {} from the cells, or name the column in --categorical", quote(unit));
+        Err(self.stray(first, Kind::Number, &advice))
     }
 
     /// The numbers, with NaN for missing values. `true` is 1 and `false` is 0.

@@ -64,6 +64,7 @@ fn stray_words_are_errors_and_real_levels_are_not() {
     assert_fails(with("about 3", 100, 100), &["row 8", "`about 3`", "not a number"]);
     assert_fails(with("first", 100, 3), &["row 8", "`first`"]);
     assert_fails(with("<LOD", 3, 100), &["`<LOD`"]);
+    assert_fails(kind(&|row| format!("{}.5 mm", row % 20)), &["row 1", "the unit `mm`"]);
     assert_eq!(with("3+", 8, 3).unwrap(), Kind::Text);
     for mark in ["?", "NA", "n/a", "-", "#DIV/0!", "None"] {
         assert_eq!(with(mark, 5, 100).unwrap(), Kind::Number, "{mark}");

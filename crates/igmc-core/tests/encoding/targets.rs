@@ -24,7 +24,7 @@ fn useless_targets_say_what_to_do() {
     let with = |y: Cells, roles: &Roles| fit(vec![("x", wave(30)), ("y", y)], roles);
     assert_fails(with(words(30, |row| ["yes", "Yes"][row % 2]), &roles()), &["only one class"]);
     assert_fails(with(words(30, |_| ""), &roles()), &["no values"]);
-    assert_fails(with(words(30, |row| format!("{row} kg")), &roles()), &["30 different", "plain numbers"]);
+    assert_fails(with(words(30, |row| format!("item {row}")), &roles()), &["30 different", "plain numbers"]);
     assert_fails(with(wave(30), &Roles::default()), &["--target", "`x`, `y`"]);
     assert_fails(with(wave(30), &Roles { target: vec!["z".into()], ..roles() }), &["no column `z`"]);
     assert_fails(with(wave(30), &Roles { ignore: vec!["x".into()], ..roles() }), &["no input column"]);
@@ -43,6 +43,14 @@ fn several_targets_are_interleaved_by_row() {
         encoded.dataset.targets,
         Targets::Values { values: vec![0.0, 0.0, -1.0, 1.0, -2.0, 2.0], columns: 2 }
     );
+}
+
+#[test]
+fn a_dash_among_numbered_classes_is_no_class() {
+    let (encoder, encoded) =
+        fit(vec![("x", wave(9)), ("y", words(9, |row| ["0", "1", "-"][row % 3]))], &roles()).unwrap();
+    assert_eq!(encoder.classes().unwrap(), ["0", "1"]);
+    assert_eq!(encoded.rows, [0, 1, 3, 4, 6, 7]);
 }
 
 #[test]

@@ -23,8 +23,6 @@ pub struct Console {
     runner: Runner,
 }
 
-// Not every subcommand needs every way to read and print.
-#[allow(dead_code)]
 impl Console {
     pub fn new(threads: Option<usize>, json: bool, quiet: bool) -> Result<Self> {
         let watcher = Arc::new(Watcher::new(quiet));

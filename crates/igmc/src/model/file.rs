@@ -69,7 +69,7 @@ impl Model {
         let mut decoder = rmp_serde::Deserializer::from_read_ref(content);
         decoder.set_max_depth(64);
         let model = Self::deserialize(&mut decoder).map_err(|cause| unsound(&cause))?;
-        model.encoder.check().map_err(|cause| unsound(&cause))?;
+        model.encoder.check().and_then(|()| model.predictor.check()).map_err(|cause| unsound(&cause))?;
         Ok(model)
     }
 }

@@ -1,6 +1,7 @@
 //! A fitted model: tables or images in, predictions out.
 
 mod file;
+mod room;
 mod stream;
 
 use std::borrow::Cow;
@@ -20,7 +21,7 @@ use crate::prediction::Prediction;
 use crate::read::{self, Purpose, ReadOptions};
 use crate::settings::FitSettings;
 use crate::table::{Data, Images, counted};
-use crate::{Error, Predictor, Result, Runner, memory};
+use crate::{Error, Predictor, Result, Runner};
 
 /// A fitted method with the encoding of its inputs and targets. It holds no training rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,7 +62,7 @@ impl Model {
         let mut notes = Vec::new();
         let (encoder, _) = Encoder::choose(&mut data, roles, runner, &mut notes)?;
         notes.iter().for_each(|text| note(text));
-        ensure_room(&encoder, data.rows())?;
+        room::ensure_for_fit(&encoder, data.rows(), settings, runner.threads())?;
         let dataset = encoder.training_set(&data)?;
         drop(data);
         let training = Some(Fingerprint::of(&dataset));
@@ -94,7 +95,7 @@ impl Model {
 
     /// The same for a row × column matrix with the columns that training had, in their order.
     pub fn predict_matrix(&self, matrix: ArrayView2<f64>, runner: &Runner) -> Result<Prediction> {
-        ensure_room(&self.encoder, matrix.nrows())?;
+        room::ensure_for_rows(&self.encoder, matrix.nrows())?;
         self.predictor.predict(&self.encoder.matrix_features(matrix)?, runner)
     }
 
@@ -133,7 +134,7 @@ impl Model {
     }
 
     fn prepared<'a>(&self, data: &'a Data) -> Result<Cow<'a, Data>> {
-        ensure_room(&self.encoder, data.rows())?;
+        room::ensure_for_rows(&self.encoder, data.rows())?;
         match (&data.images, self.encoder.image_shape()) {
             (Some(images), Some(shape)) if images.shape() != shape => {
                 let images = Some(self.conform(images)?);
@@ -211,10 +212,6 @@ impl Model {
         facts.push(("fitted by".into(), format!("igmc {}", self.version)));
         facts
     }
-}
-
-fn ensure_room(encoder: &Encoder, rows: usize) -> Result<()> {
-    memory::ensure(rows.saturating_mul(encoder.shape().size()).saturating_mul(4), "the encoded rows")
 }
 
 fn name_of(value: &impl ValueEnum) -> String {

@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::block::{Fault, Parser};
 use super::fields::{line_ends, whole_rows};
-use super::header::Layout;
+use super::header::{Layout, drop_totals};
 use super::limits::LONGEST_ROW;
 use super::source::{Progress, Source, unreadable};
 use super::workbook::Sheet;
@@ -210,7 +210,11 @@ impl Batches for Delimited {
             self.parse_more(runner)?;
         }
 
-        Ok(self.parsed.pop_front())
+        let mut batch = self.parsed.pop_front();
+        if self.parsed.is_empty() && self.is_finished() {
+            batch.iter_mut().for_each(drop_totals);
+        }
+        Ok(batch)
     }
 
     fn fraction(&self) -> Option<f64> {

@@ -139,7 +139,13 @@ impl Body {
     }
 
     fn is_units(&self, row: &Row) -> bool {
-        matches!(self.values_and_words(row), (0, 2..))
+        // A dash stands for no unit, but in a row that has labels it stands for a missing number.
+        let is_bare = |column| self.numeric.contains(&column) || matches!(row.cell(column), "" | "-");
+        let dashes = row.cells.iter().filter(|cell| *cell == "-").count();
+        let (values, words) = self.values_and_words(row);
+        values == 0
+            && !self.numeric.is_empty()
+            && (words >= 2 || (words + dashes >= 2 && (0..row.cells.len()).all(is_bare)))
     }
 
     /// The index of the header, if there is one, and that of the row after it.
@@ -217,7 +223,7 @@ fn names(header: &Row, data: &[Row]) -> Vec<String> {
 
 /// Removes a last row that sums up the others.
 pub(super) fn drop_totals(table: &mut Table) {
-    const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+    const WORDS: [&str; 4] = ["total", "totals", "grand total", "sum"];
     let Some(last @ 3..) = table.rows().checked_sub(1) else { return };
     let Some(column) = table.columns().find(|column| !column.text(last).is_empty()) else { return };
     let word = column.text(last).into_owned();

@@ -11,7 +11,7 @@ pub const LONGEST_ROW: usize = 16 << 20;
 /// Pixels in one image.
 pub const MOST_PIXELS: usize = 120_000_000;
 /// A compressed file may always expand to this many bytes.
-pub const FREELY_EXPANDED: u64 = 1 << 30;
+pub const FREELY_EXPANDED: u64 = 256 << 20;
 /// Beyond that, it may expand to this many times its size.
 pub const GREATEST_EXPANSION: u64 = 500;
 
@@ -40,6 +40,6 @@ pub(super) fn check_expansion(compressed: u64, expanded: u64) -> std::io::Result
         return Ok(());
     }
     Err(std::io::Error::other(format!(
-        "it expands to over 1 GiB and over {GREATEST_EXPANSION} times its size, which is past the limit"
+        "it expands to over 256 MiB and over {GREATEST_EXPANSION} times its size, which is past the limit"
     )))
 }

@@ -160,7 +160,7 @@ impl Reader {
             job.advance(done.saturating_sub(std::mem::replace(&mut reported, done)))?;
         }
         data.table.shrink_to_fit();
-        header::drop_totals(&mut data.table);
+
         Ok(data)
     }
 }
