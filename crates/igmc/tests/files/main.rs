@@ -1,6 +1,10 @@
 //! Reading and writing files, the model file, and `fit`, `predict` and `info`.
 
 mod binary;
+mod command;
+#[cfg(unix)]
+mod faults;
+mod model;
 mod output;
 mod text;
 

@@ -26,6 +26,7 @@ fn untidy_files_mean_what_the_clean_one_does() {
         format!("```csv\n{CLEAN}```\n").into(),
         format!("{CLEAN}Total,7950,-0.25\n").into(),
         CLEAN.replace("rate\n", "rate\n,g,1/s\n").into(),
+        CLEAN.replace("rate\n", "rate\n,-,-\n").into(),
         "city , mass , rate\n \"Orléans, FR\" , 3750 , 0.5\nBesançon, NA, 1.25\nORANGE , 4200, -2\n".into(),
         "city,mass,rate\n\"Orléans, FR\",\"3,750\",50%\nBesançon,?,125%\nOrange,\"4,200\",-200%\n".into(),
         "city;mass;rate\nOrléans, FR;3.750;0,5\nBesançon;-;1,25\nOrange;4.200;-2\n".into(),
