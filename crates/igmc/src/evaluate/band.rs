@@ -58,12 +58,20 @@ impl Evaluation<'_> {
             percent(level),
             if self.is_classification() { "probability" } else { "mean" }
         );
+        // With other inputs at work, the rows do not lie along this curve.
+        let only_input = encoder.columns().len() == 1;
+        let truth = |&row: &usize| match &self.truth {
+            Targets::Classes { labels, .. } => f64::from(labels[row] == 1),
+            Targets::Values { values, columns } => values[row * columns + target],
+        };
+        let observed: Vec<f64> = rows.iter().filter(|_| only_input).map(truth).collect();
         if let Distribution::Mixture(mixture) = &curve {
             let [lower, upper] = tails.map(|p| mixture.quantile(p).column(output).to_vec());
             plot = plot.band(format!("{} for an observation", percent(level)), &xs, &lower, &upper).in_grey();
             // Past the data the band can grow so wide that it would flatten everything else.
             let inside = (0..POINTS).filter(|&point| (low..=high).contains(&grid[point]));
-            let [bottom, top] = extent(inside.flat_map(|point| [lower[point], upper[point]]));
+            let [bottom, top] =
+                extent(inside.flat_map(|point| [lower[point], upper[point]]).chain(observed.iter().copied()));
             let room = (top - bottom) / 4.0;
             plot = plot.y_range(bottom - room, top + room);
         }
@@ -72,12 +80,8 @@ impl Evaluation<'_> {
         }
         let line = if curve.has_epistemic() { credible } else { "prediction".into() };
         plot = plot.line(line, &xs, &curve.mean().column(output).to_vec());
-        plot = if encoder.columns().len() == 1 {
-            let observed = |&row: &usize| match &self.truth {
-                Targets::Classes { labels, .. } => f64::from(labels[row] == 1),
-                Targets::Values { values, columns } => values[row * columns + target],
-            };
-            plot.points("observed", &shown(&input.values), &rows.iter().map(observed).collect::<Vec<_>>())
+        plot = if only_input {
+            plot.points("observed", &shown(&input.values), &observed)
         } else {
             plot.note(format!("The other inputs are held at those of row {base}."))
         };
