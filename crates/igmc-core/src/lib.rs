@@ -6,6 +6,7 @@ pub mod data;
 pub mod encode;
 mod error;
 pub mod estimate;
+mod imported;
 pub mod measures;
 pub mod methods;
 pub mod metrics;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
+use crate::training::Workers;
 use crate::{Error, Result};
 
 /// Watches long work. It is called often and from any thread, so it must be cheap.
@@ -30,6 +31,7 @@ impl Observer for Unwatched {}
 pub struct Runner {
     pool: Arc<rayon::ThreadPool>,
     observer: Arc<dyn Observer>,
+    workers: Option<Arc<dyn Workers>>,
 }
 
 impl Runner {
@@ -43,12 +45,17 @@ impl Runner {
             .num_threads(threads.unwrap_or(0))
             .build()
             .map_err(|cause| Error::Limit(format!("could not start threads ({cause}); ask for fewer")))?;
-        Ok(Self { pool: Arc::new(pool), observer: Arc::new(Unwatched) })
+        Ok(Self { pool: Arc::new(pool), observer: Arc::new(Unwatched), workers: None })
     }
 
     /// The same threads, reporting to `observer`.
     pub fn observed_by(&self, observer: Arc<dyn Observer>) -> Self {
-        Self { pool: self.pool.clone(), observer }
+        Self { observer, ..self.clone() }
+    }
+
+    /// The same runner, with networks trained by `workers`. Each of its threads waits on one network at a time.
+    pub fn with_workers(&self, workers: Arc<dyn Workers>) -> Self {
+        Self { workers: Some(workers), ..self.clone() }
     }
 
     /// The same threads and cancellation without progress, for work inside a job that has its own.
@@ -101,6 +108,10 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    pub(crate) fn workers(&self) -> Option<&dyn Workers> {
+        self.runner.workers.as_deref()
+    }
+
     /// Records finished steps, and fails if a stop has been asked for.
     pub fn advance(&self, steps: u64) -> Result<()> {
         let done = self.done.fetch_add(steps, Ordering::Relaxed) + steps;

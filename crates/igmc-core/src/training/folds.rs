@@ -39,6 +39,11 @@ impl Folds {
         Self { fold_of_row: vec![u16::MAX; rows], folds: 1, members }
     }
 
+    /// One network, which has learned from none of the rows.
+    pub(crate) fn all_held_out(rows: usize) -> Self {
+        Self { fold_of_row: vec![0; rows], folds: 1, members: 1 }
+    }
+
     /// The rows to train on and about a fifth to test on, which are the latest if the rows have times.
     pub fn train_and_test(data: &Dataset, seed: u64) -> Result<(Vec<usize>, Vec<usize>)> {
         let folds = Self::divide(data, 5, 1, seed)?;

@@ -5,8 +5,10 @@ mod members;
 mod plan;
 mod problem;
 mod search;
+mod workers;
 
 pub use folds::Folds;
 pub use members::{Members, for_each_block, outputs_of};
 pub use plan::Plan;
 pub use problem::{Problem, TargetScale};
+pub use workers::{Order, Workers};

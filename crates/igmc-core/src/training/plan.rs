@@ -1,10 +1,10 @@
 //! Which network to train, and how.
 
-use igmc_nn::{Head, Layer, Network, Recipe, Rule, Schedule, Trainer, describe_layers};
+use igmc_nn::{Examples, Head, Layer, Network, Recipe, Rule, Schedule, Trainer, describe_layers};
 use serde::{Deserialize, Serialize};
 
 use super::search::{Candidate, search};
-use super::{Folds, Problem};
+use super::{Folds, Order, Problem};
 use crate::random::derive_seed;
 use crate::settings::Preset;
 use crate::{Error, Job, Result, Runner};
@@ -159,7 +159,22 @@ impl Plan {
 
     /// Trains one network on `rows`, advancing `job` by [`Recipe::steps`] in all.
     pub fn train(&self, problem: &Problem, rows: Vec<usize>, seed: u64, job: &Job) -> Result<Vec<f32>> {
-        let mut trainer = Trainer::new(&self.network, self.head, self.recipe, problem.examples(), rows, seed);
+        let Some(workers) = job.workers() else {
+            return self.train_here(problem.examples(), rows, seed, job);
+        };
+        let steps = self.recipe.steps(rows.len()) as u64;
+        let parameters = workers.train(problem.examples(), &Order { plan: self.clone(), rows, seed }, job)?;
+        job.advance(steps).map(|()| parameters)
+    }
+
+    pub(super) fn train_here(
+        &self,
+        examples: Examples,
+        rows: Vec<usize>,
+        seed: u64,
+        job: &Job,
+    ) -> Result<Vec<f32>> {
+        let mut trainer = Trainer::new(&self.network, self.head, self.recipe, examples, rows, seed);
         let steps_per_report = (20_000_000 / (self.recipe.batch * self.network.work_per_row())).max(1);
         while trainer.steps_left() > 0 {
             let steps = trainer.steps_left().min(steps_per_report);
@@ -177,16 +192,17 @@ impl Plan {
             Rule::Adam { .. } => "Adam",
             Rule::AdamW { .. } => "AdamW",
         };
+        let training = match epochs {
+            0 => "done elsewhere".into(),
+            _ => format!(
+                "{epochs} epochs of {rule} at {learning_rate}, batch {batch}, weight decay {weight_decay}"
+            ),
+        };
         let layers = self.network.layers();
         vec![
             ("network".into(), describe_layers(&layers[..layers.len().saturating_sub(1)])),
             ("weights".into(), self.network.parameter_count().to_string()),
-            (
-                "training".into(),
-                format!(
-                    "{epochs} epochs of {rule} at {learning_rate}, batch {batch}, weight decay {weight_decay}"
-                ),
-            ),
+            ("training".into(), training),
         ]
     }
 }

@@ -102,6 +102,13 @@ pub fn summary_table(posteriors: &[Posterior]) -> Result<Table> {
     Table::new(columns.into_iter().map(|(name, cells)| (name.into(), cells)).collect())
 }
 
+impl Figure {
+    /// The plot that `igmc estimate --plot` draws.
+    pub fn of_estimates(comparison: &Comparison) -> Result<Self> {
+        plot(&Posterior::all(comparison))
+    }
+}
+
 /// The CDFs, each beside its conjugate posterior, and the difference in a panel of its own.
 pub fn plot(posteriors: &[Posterior]) -> Result<Figure> {
     let (differences, groups): (Vec<_>, Vec<_>) =
