@@ -1,0 +1,140 @@
+"""The Python package: the cost of the bindings, and `from_torch` on MNIST and on a ResNet-18."""
+
+import gzip
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import harness
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import igmc
+
+
+def bindings(options):
+    """A default table model, from a NumPy array and from Rust."""
+    table = np.loadtxt(options.data / "uci/concrete.csv", delimiter=",", skiprows=1)
+    X, model = np.ascontiguousarray(table[:, :-1]), igmc.Regressor().fit(table[:, :-1], table[:, -1])
+    rows = 10_000 if options.quick else 50_000
+    many, one = X[np.arange(rows) % len(X)], X[:1]
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model.igmc")
+        np.save(Path(folder) / "rows.npy", many)
+        rust = harness.example("bench_predict", Path(folder) / "model.igmc", Path(folder) / "rows.npy")
+    print("| Job | Python | Rust |\n|---|---|---|")
+    for job, work, repeats, theirs in [
+        ("One row", lambda: model.predict_uncertainty(one), 1000, rust["one"]),
+        ("One row, as columns", lambda: model.predict_uncertainty(one).columns(), 1000, rust["columns"]),
+        (f"{rows:,} rows", lambda: model.predict_uncertainty(many), 3, rust["all"]),
+    ]:
+        ours = harness.best_seconds(work, repeats)
+        print(f"| {job} | {harness.duration(ours)} | {harness.duration(theirs)} |")
+
+
+def idx(path, header):
+    return torch.tensor(np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header))
+
+
+def images(path):
+    return (idx(path, 16).reshape(-1, 1, 28, 28) / 255 - 0.1307) / 0.3081
+
+
+def mnist(options):
+    """The paper's network, trained in plain PyTorch with Adam's defaults."""
+    from laplace import Laplace
+
+    train, test = (
+        (
+            images(options.data / f"mnist/{part}-images-idx3-ubyte.gz"),
+            idx(options.data / f"mnist/{part}-labels-idx1-ubyte.gz", 8).long(),
+        )
+        for part in ("train", "t10k")
+    )
+    letters = images(options.data / "emnist-letters/train-sample-images-idx3-ubyte.gz").transpose(2, 3)
+    torch.manual_seed(options.seed)
+    blocks = [
+        layer
+        for inputs in (1, 16)
+        for layer in (nn.Conv2d(inputs, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU())
+    ]
+    module = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(784, 10)).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.Adam(module.parameters())
+    for _ in range(1 if options.quick else 5):
+        for batch in torch.randperm(60_000).split(64):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(module(train[0][batch]), train[1][batch]).backward()
+            optimiser.step()
+    with torch.no_grad():
+        own = torch.cat([module(batch) for batch in test[0].split(500)]).argmax(1).numpy()
+
+    models = {layers: igmc.from_torch(module, train, layers=layers) for layers in ("all", "last")}
+    print(f"\nPyTorch's accuracy: {np.mean(own == test[1].numpy()):.4f}\n")
+    print("| Layers | Accuracy | Changed classes | AUROC | AUROC of the entropy |\n|---|---|---|---|---|")
+    for layers, model in models.items():
+        digits, strangers = model.predict_uncertainty(test), model.predict_uncertainty(letters)
+        aurocs = [
+            igmc.separation(digits[name], strangers[name])["auroc"] for name in ("epistemic_share", "entropy")
+        ]
+        accuracy, changed = digits.metrics(test[1])["accuracy"], np.sum(digits["prediction"] != own)
+        print(f"| {layers} | {accuracy:.4f} | {changed} | {aurocs[0]:.3f} | {aurocs[1]:.3f} |", flush=True)
+
+    # The peer's time to predict does not depend on how many rows it was fitted on.
+    peer, some = Laplace(module, "classification"), test[0][:1000]
+    peer.fit(DataLoader(TensorDataset(train[0][:2000], train[1][:2000]), batch_size=250))
+    with torch.no_grad():
+        peers = {
+            f"laplace-torch, batches of {size}": harness.best_seconds(
+                lambda n=size: [peer(x) for x in some.split(n)], 2
+            )
+            for size in (10, 50, 250)
+        }
+    print()
+    harness.print_header()
+    for layers, model in models.items():
+        ours = harness.best_seconds(lambda model=model: model.predict_uncertainty(some).columns())
+        harness.print_ratio(f"1,000 digits, layers={layers}", ours, peers)
+
+
+def resnet(options):
+    """timm's ResNet-18, which is downloaded. MNIST's digits, enlarged, stand in for its training images."""
+    import timm
+
+    module = timm.create_model("resnet18.a1_in1k", pretrained=True).eval().to(options.device)
+    digits = images(options.data / "mnist/t10k-images-idx3-ubyte.gz")[: 64 if options.quick else 256]
+    pictures = nn.functional.interpolate(digits, size=224, mode="bilinear").expand(-1, 3, -1, -1)
+    start = time.perf_counter()
+    model = igmc.from_torch(module, pictures, batch_size=16)
+    seconds = time.perf_counter() - start
+    print(f"\nResNet-18: from_torch on {len(pictures)} images took {harness.duration(seconds)}")
+
+    def forward():
+        with torch.no_grad():
+            return torch.cat([module(batch.to(options.device)).cpu() for batch in pictures[:64].split(16)])
+
+    def ours():
+        return model.predict_uncertainty(pictures[:64]).columns()
+
+    assert ours()["prediction"].tolist() == forward().argmax(1).tolist()
+    plain, whole = np.min(
+        [[harness.best_seconds(work, 1) for work in (forward, ours)] for _ in range(3)], axis=0
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"64 images: forward {harness.duration(plain)}, with IGMC {harness.duration(whole)}")
+    print(f"Overhead: {whole / plain - 1:+.0%}")
+    print(f"Peak memory of the process: {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    # The ResNet goes first, so that the peak memory is its own.
+    parts = {"resnet": resnet, "bindings": bindings, "mnist": mnist}
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--device", default="cpu", help="where the ResNet runs")
+    parser.add_argument("--seed", type=int, default=0, help="of the MNIST network")
+    options = parser.parse_args()
+    for name in [options.only] if options.only else parts:
+        parts[name](options)

@@ -1,0 +1,179 @@
+//! Fitted models.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use igmc::data::{Dataset, Features};
+use igmc::encode::{Encoder, Task};
+use igmc::nn::{Layer, Masks, Network, Reach};
+use igmc::settings::FitSettings;
+use igmc::training::outputs_of;
+use igmc::{Error, Predictor, Result, Runner};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
+use pyo3::prelude::*;
+
+use crate::call::{direct, guarded, json, settings, watched};
+use crate::data::{Data, Truth, row_major, row_shape};
+use crate::prediction::{FEW_ROWS, Prediction};
+use crate::workers::Executor;
+
+#[pyclass(frozen, module = "igmc._lib")]
+pub struct Model(pub igmc::Model);
+
+fn features(rows: &PyReadonlyArray4<f32>) -> Result<Features> {
+    Features::new(row_shape(rows.as_array().dim()), row_major(rows))
+}
+
+fn network(layers: &str, rows: &Features) -> Result<Network> {
+    let layers: Vec<Layer> =
+        serde_json::from_str(layers).map_err(|cause| Error::Setting(cause.to_string()))?;
+    Ok(Network::new(rows.shape(), &layers)?)
+}
+
+/// The outputs of a network, row after row, to check an import against its original.
+#[pyfunction]
+fn forward<'py>(
+    py: Python<'py>,
+    layers: &str,
+    parameters: PyReadonlyArray1<f32>,
+    rows: PyReadonlyArray4<f32>,
+) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    guarded(|| {
+        let rows = features(&rows)?;
+        let network = network(layers, &rows)?;
+        if network.parameter_count() != parameters.as_array().len() {
+            return Err(Error::Data("its weights do not fit its layers, taken one after another".into()));
+        }
+        let weights = network.weights(&row_major(&parameters), Reach::Outputs);
+        Ok(outputs_of(&weights, (0..rows.rows()).map(|row| rows.row(row)), Masks::Off).into_pyarray(py))
+    })
+}
+
+impl Model {
+    fn predicting(
+        &self,
+        py: Python,
+        rows: usize,
+        threads: Option<usize>,
+        work: impl FnOnce(&Runner) -> Result<igmc::prediction::Prediction> + Send,
+    ) -> PyResult<Prediction> {
+        let few = if self.0.encoder().shape().is_image() { FEW_ROWS / 32 } else { FEW_ROWS };
+        if rows <= few { direct(py, threads, work) } else { watched(py, threads, work) }.map(Prediction)
+    }
+}
+
+#[pymethods]
+impl Model {
+    /// From the bytes of its file, which are also its pickle.
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        guarded(|| igmc::Model::from_bytes(bytes).map(Self))
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (self.0.to_bytes(),)
+    }
+
+    #[staticmethod]
+    fn fit(
+        py: Python,
+        data: &Data,
+        roles: &str,
+        chosen: &str,
+        trainer: Option<Py<PyAny>>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let (roles, chosen) = (settings(roles)?, settings(chosen)?);
+        watched(py, threads, |runner| {
+            let runner = trainer
+                .map_or_else(|| runner.clone(), |trainer| runner.with_workers(Arc::new(Executor(trainer))));
+            igmc::Model::fit(data.0.clone(), &roles, &chosen, &runner).map(Self)
+        })
+    }
+
+    /// IGMC around a network that was trained elsewhere. Rows are row × height × width × channel.
+    #[staticmethod]
+    #[allow(clippy::too_many_arguments)]
+    fn imported(
+        py: Python,
+        layers: &str,
+        parameters: PyReadonlyArray1<f32>,
+        names: Vec<String>,
+        training: PyReadonlyArray4<f32>,
+        held_out: Option<(PyReadonlyArray4<f32>, Truth)>,
+        seed: u64,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let (parameters, training) = (row_major(&parameters), guarded(|| features(&training))?);
+        let dataset =
+            |(rows, truth): (_, Truth)| Ok(Dataset::new(features(&rows)?, truth.targets(names.len())));
+        let held_out = guarded(|| held_out.map(dataset).transpose())?;
+        watched(py, threads, |runner| {
+            let (network, chosen) = (network(layers, &training)?, FitSettings { seed, ..Default::default() });
+            let task = match held_out.as_ref().map(|data| &data.targets) {
+                Some(igmc::data::Targets::Values { .. }) => Task::Regression,
+                _ => Task::Classification,
+            };
+            let encoder = Encoder::unscaled(training.shape(), task, names);
+            let predictor = Predictor::import(network, parameters, training, held_out, &chosen, runner)?;
+            Ok(Self(igmc::Model::around(predictor, encoder, chosen)))
+        })
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| guarded(|| igmc::Model::load(path).map(Self)))
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| guarded(|| self.0.save(path)))
+    }
+
+    fn predict(&self, py: Python, data: &Data, threads: Option<usize>) -> PyResult<Prediction> {
+        self.predicting(py, data.0.rows(), threads, |runner| self.0.predict(&data.0, runner))
+    }
+
+    fn predict_matrix(
+        &self,
+        py: Python,
+        matrix: PyReadonlyArray2<f64>,
+        threads: Option<usize>,
+    ) -> PyResult<Prediction> {
+        let matrix = matrix.as_array();
+        self.predicting(py, matrix.nrows(), threads, |runner| self.0.predict_matrix(matrix, runner))
+    }
+
+    /// For rows that are already the network's inputs.
+    fn predict_encoded(
+        &self,
+        py: Python,
+        rows: PyReadonlyArray4<f32>,
+        threads: Option<usize>,
+    ) -> PyResult<Prediction> {
+        let rows = guarded(|| features(&rows))?;
+        self.predicting(py, rows.rows(), threads, |runner| self.0.predictor().predict(&rows, runner))
+    }
+
+    /// The settings, the names of inputs and outputs, the facts and the notes.
+    fn describe(&self) -> PyResult<String> {
+        let (model, encoder) = (&self.0, self.0.encoder());
+        guarded(|| {
+            json(&serde_json::json!({
+                "settings": model.settings(),
+                "roles": encoder.roles(),
+                "task": encoder.task(),
+                "outputs": encoder.output_names(),
+                "columns": encoder.offered(),
+                "image_size": encoder.image_shape().map(igmc::Shape::size),
+                "left_out": encoder.left_out(),
+                "facts": model.facts(),
+                "notes": model.notes(),
+            }))
+        })
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(forward, module)?)?;
+    module.add_class::<Model>()
+}

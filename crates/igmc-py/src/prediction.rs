@@ -1,0 +1,126 @@
+//! Predictions, their columns and their metrics.
+
+use igmc::metrics::Metrics;
+use igmc::prediction::{ClassDraws, Column, ColumnValues, Mixture};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray3};
+use pyo3::prelude::*;
+
+use crate::call::{direct, guarded, json, settings, watched};
+use crate::data::Truth;
+
+/// The most rows of a table that are done before Ctrl-C or a progress bar could matter.
+pub const FEW_ROWS: usize = 512;
+
+/// Numbers, or codes and the texts that they stand for.
+#[derive(IntoPyObject)]
+pub enum Values<'py> {
+    Numbers(Bound<'py, PyArray1<f64>>),
+    Labels(Bound<'py, PyArray1<u32>>, Vec<String>),
+}
+
+/// Output columns, by name.
+pub fn named(py: Python<'_>, columns: Vec<Column>) -> Vec<(String, Values<'_>)> {
+    let convert = |Column { name, values }| match values {
+        ColumnValues::Numbers(values) => (name, Values::Numbers(values.into_pyarray(py))),
+        ColumnValues::Labels { codes, names } => (name, Values::Labels(codes.into_pyarray(py), names)),
+    };
+    columns.into_iter().map(convert).collect()
+}
+
+#[pyclass(frozen, module = "igmc._lib")]
+pub struct Prediction(pub igmc::prediction::Prediction);
+
+impl Prediction {
+    fn checked(prediction: igmc::prediction::Prediction) -> igmc::Result<Self> {
+        prediction.check().map(|()| Self(prediction))
+    }
+}
+
+#[pymethods]
+impl Prediction {
+    /// From row × draw × class probabilities.
+    #[staticmethod]
+    fn of_classes(probabilities: PyReadonlyArray3<f64>) -> PyResult<Self> {
+        let draws = probabilities.as_array().as_standard_layout().into_owned();
+        guarded(|| Self::checked(igmc::prediction::Prediction::new(ClassDraws::equally_weighted(draws))))
+    }
+
+    /// From row × target × draw means and variances.
+    #[staticmethod]
+    fn of_normals(means: PyReadonlyArray3<f64>, variances: PyReadonlyArray3<f64>) -> PyResult<Self> {
+        let [means, variances] =
+            [means, variances].map(|all| all.as_array().as_standard_layout().into_owned());
+        guarded(|| {
+            Self::checked(igmc::prediction::Prediction::new(Mixture::equally_weighted(means, variances)))
+        })
+    }
+
+    #[staticmethod]
+    fn concatenate(parts: Vec<PyRef<Self>>) -> PyResult<Self> {
+        let parts = parts.iter().map(|part| part.0.clone()).collect();
+        guarded(|| igmc::prediction::Prediction::concatenate(parts).map(Self))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.rows()
+    }
+
+    fn select(&self, rows: Vec<usize>) -> PyResult<Self> {
+        guarded(|| Ok(Self(self.0.select(&rows))))
+    }
+
+    fn mean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(guarded(|| Ok(self.0.distribution.mean()))?.into_pyarray(py))
+    }
+
+    fn variance<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(guarded(|| Ok(self.0.distribution.moments().total()))?.into_pyarray(py))
+    }
+
+    /// Draw × row × output.
+    fn draws<'py>(&self, py: Python<'py>, count: usize, seed: u64) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        let distribution = &self.0.distribution;
+        let shape = (count, distribution.rows(), distribution.outputs());
+        let draws = watched(py, None, |runner| {
+            igmc::memory::ensure(count.saturating_mul(8 * shape.1 * shape.2), "the draws")?;
+            let mut draws = ndarray::Array3::zeros(shape);
+            for (row, mut slot) in draws.axis_iter_mut(ndarray::Axis(1)).enumerate() {
+                runner.check()?;
+                slot.assign(&distribution.draws(row, count, seed));
+            }
+            Ok(draws)
+        })?;
+        Ok(draws.into_pyarray(py))
+    }
+
+    fn columns<'py>(
+        &self,
+        py: Python<'py>,
+        names: Vec<String>,
+        chosen: &str,
+    ) -> PyResult<Vec<(String, Values<'py>)>> {
+        let chosen = settings(chosen)?;
+        let work = |runner: &_| self.0.columns(&names, &chosen, runner);
+        let columns =
+            if self.0.rows() <= FEW_ROWS { direct(py, None, work) } else { watched(py, None, work) }?;
+        Ok(named(py, columns))
+    }
+
+    fn ranking(&self, key: &str) -> PyResult<Vec<usize>> {
+        let key = serde_json::from_value(key.into()).map_err(|cause| igmc::Error::Setting(cause.to_string()));
+        guarded(|| self.0.ranking(key?))
+    }
+
+    fn strangeness<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {
+        self.0.strangeness.clone().map(|scores| scores.into_pyarray(py))
+    }
+
+    fn metrics(&self, py: Python, truth: Truth, chosen: &str) -> PyResult<String> {
+        let (targets, chosen) = (truth.targets(self.0.distribution.outputs()), settings(chosen)?);
+        watched(py, None, |runner| json(&Metrics::new(&self.0, &targets, &chosen, runner)?))
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Prediction>()
+}

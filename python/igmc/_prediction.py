@@ -1,0 +1,160 @@
+"""What every method returns."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _convert, _lib
+from ._convert import Floats
+
+
+class Prediction:
+    """The predictive distribution of each row, with its two kinds of uncertainty.
+
+    Index it with a column's name for that column, or with rows for a smaller prediction.
+
+    >>> members = [[[0.9, 0.1], [0.9, 0.1]], [[0.9, 0.1], [0.1, 0.9]]]  # draw × row × class
+    >>> prediction = igmc.Prediction.from_probabilities(members, classes=["cat", "dog"])
+    >>> prediction["epistemic_share"].round(2)
+    array([0.  , 0.64])
+    >>> prediction.ranking("epistemic")
+    array([1, 0])
+    """
+
+    def __init__(
+        self,
+        inner: _lib.Prediction,
+        names: Sequence[str],
+        classes: NDArray[Any] | None = None,
+        places: NDArray[np.intp] | None = None,
+    ) -> None:
+        self._inner = inner
+        self._names = list(names)
+        #: The classes, in the order of `mean`'s columns; None for numbers.
+        self.classes = classes
+        # Each class's place among the library's outputs, which it sorts by a rule of its own.
+        self._places = places
+        self._default_columns: dict[str, NDArray[Any]] | None = None
+
+    @classmethod
+    def from_probabilities(cls, probabilities: ArrayLike, classes: ArrayLike | None = None) -> "Prediction":
+        """From draw × row × class probabilities, or row × class for a model with no epistemic part."""
+        draws = _convert.floats(probabilities, "probabilities")
+        draws = _convert.floats(draws[None] if draws.ndim == 2 else draws, "probabilities", 3)
+        labels = np.arange(draws.shape[2]) if classes is None else np.asarray(classes)
+        if labels.shape != draws.shape[2:]:
+            raise ValueError(f"there are {labels.size} classes for {draws.shape[2]} columns of probabilities")
+        return cls(_lib.Prediction.of_classes(draws.transpose(1, 0, 2)), labels.astype(str).tolist(), labels)
+
+    @classmethod
+    def from_normals(cls, means: ArrayLike, variances: ArrayLike) -> "Prediction":
+        """From each draw's mean and noise variance, shaped draw × row or draw × row × target."""
+        given = np.broadcast_arrays(_convert.floats(means, "means"), _convert.floats(variances, "variances"))
+        if given[0].ndim not in (2, 3):
+            raise ValueError(f"means must be draw × row or draw × row × target, not {given[0].shape}")
+        centres, noises = (np.atleast_3d(part).transpose(1, 2, 0).copy() for part in given)
+        return cls(_lib.Prediction.of_normals(centres, noises), target_names(centres.shape[1]))
+
+    def __len__(self) -> int:
+        return len(self._inner)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            rows = np.arange(len(self))[key].reshape(-1).tolist()
+            return Prediction(self._inner.select(rows), self._names, self.classes, self._places)
+        self._default_columns = self._default_columns or self.columns()
+        if key not in self._default_columns:
+            raise KeyError(
+                f"this prediction has no column {key!r}; it has {', '.join(self._default_columns)}"
+            )
+        return self._default_columns[key]
+
+    def __repr__(self) -> str:
+        kind = "targets" if self.classes is None else "classes"
+        return f"<igmc.Prediction: {len(self)} rows, {len(self._names)} {kind}>"
+
+    def _arranged(self, values: Floats) -> Floats:
+        if self.classes is None and len(self._names) == 1:
+            return values[..., 0]
+        return values if self._places is None else values[..., self._places]
+
+    def _library_classes(self) -> NDArray[Any]:
+        assert self.classes is not None
+        return self.classes if self._places is None else self.classes[np.argsort(self._places)]
+
+    @property
+    def mean(self) -> Floats:
+        """Row × class probabilities, or each row's expected value (row × target for several)."""
+        return self._arranged(self._inner.mean())
+
+    @property
+    def std(self) -> Floats:
+        """The standard deviation of the next observation, shaped as `mean`."""
+        return np.sqrt(self._arranged(self._inner.variance()))
+
+    @property
+    def strangeness(self) -> Floats | None:
+        """The score behind `novelty`, which does not level off at 1. It is None if the method has none."""
+        return self._inner.strangeness()
+
+    def draws(self, count: int = 1000, seed: int = 0) -> Floats:
+        """Posterior draws of `mean`, along a new first axis."""
+        return self._arranged(self._inner.draws(_convert.count("count", count), _convert.count("seed", seed)))
+
+    def ranking(self, by: str = "epistemic") -> NDArray[np.intp]:
+        """Row numbers by `epistemic`, `aleatoric`, `total`, `share` or `novelty`, largest first."""
+        return np.array(self._inner.ranking(by), dtype=np.intp)
+
+    def _raw_columns(self, settings: str) -> list[tuple[str, Any]]:
+        return self._inner.columns(self._names, settings)
+
+    def columns(
+        self, level: float = 0.95, *, per_class: bool = False, positive: object = None
+    ) -> dict[str, NDArray[Any]]:
+        """The columns of `igmc predict`, by name.
+
+        `per_class` adds `p_CLASS` and `u_CLASS`. `positive` is the class that `probability`, `lower` and
+        `upper` describe, in place of the predicted one.
+        """
+        label = None if positive is None else str(positive)
+        columns = {}
+        for name, values in self._raw_columns(
+            _convert.settings(level=level, per_class=per_class, positive=label)
+        ):
+            if isinstance(values, tuple):
+                codes, texts = values
+                values = (self._library_classes() if name == "prediction" else np.array(texts, object))[codes]
+            columns[name] = values
+        return columns
+
+    def to_pandas(self, level: float = 0.95, **options: Any) -> Any:
+        """`columns` as a pandas frame."""
+        import pandas
+
+        return pandas.DataFrame(self.columns(level, **options))
+
+    def to_polars(self, level: float = 0.95, **options: Any) -> Any:
+        """`columns` as a Polars frame."""
+        import polars
+
+        columns = self.columns(level, **options).items()
+        plain = {name: values.tolist() if values.dtype == object else values for name, values in columns}
+        return polars.DataFrame(plain, nan_to_null=True)
+
+    def metrics(self, y: ArrayLike, level: float = 0.95, bins: int | None = None) -> dict[str, Any]:
+        """The figures of `igmc evaluate` against the true targets: `nll`, `coverage` and the rest."""
+        truth: NDArray[Any]
+        if self.classes is None:
+            values = _convert.floats(y, "y")
+            truth = _convert.floats(values[:, None] if values.ndim == 1 else values, "y", 2)
+        else:
+            truth = _convert.class_codes(y, self._library_classes())
+        return json.loads(self._inner.metrics(truth, _convert.settings(level=level, bins=bins)))
+
+
+def target_names(count: int) -> list[str]:
+    """Names for targets that came without any."""
+    return ["y"] if count == 1 else [f"y{place}" for place in range(count)]

@@ -1,0 +1,1 @@
+"""Adapters for PyTorch. Nothing else in the package imports it."""

@@ -1,0 +1,283 @@
+"""IGMC for a trained module."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from .. import _convert, _lib
+from .._prediction import Prediction, target_names
+from .._progress import Bar
+from .layers import Network, Unsupported, engine_rows, translate
+from .running import Inputs, batches, call, evaluating, table
+
+#: A larger network is left in PyTorch unless `layers="all"`: its curvature would take minutes.
+_MOST_IMPORTED_WEIGHTS = 5_000_000
+#: Rows go to the library in blocks of about this many values, which is enough to keep its threads busy.
+_BLOCK_VALUES = 1 << 23
+
+
+class _Whole:
+    """Every layer runs in the engine, which takes the module's own inputs."""
+
+    def __init__(self, shape: torch.Size) -> None:
+        self._shape = shape
+
+    def rows(self, inputs: Inputs) -> NDArray[np.float32]:
+        if not isinstance(inputs, Tensor) or inputs.shape[1:] != self._shape:
+            given = tuple(inputs.shape) if isinstance(inputs, Tensor) else "a dict"
+            raise ValueError(f"the model takes a batch of rows shaped {tuple(self._shape)}, not {given}")
+        if not inputs.is_floating_point():
+            raise TypeError(f"the inputs are {inputs.dtype}; scale them to floats as in training")
+        return engine_rows(inputs)
+
+
+class _Last:
+    """The module runs in PyTorch, and the engine takes what reaches its last linear layer."""
+
+    def __init__(self, module: nn.Module, linear: nn.Linear) -> None:
+        self._module, self._linear = module, linear
+
+    def rows(self, inputs: Inputs) -> NDArray[np.float32]:
+        seen: list[Tensor] = []
+        with (
+            self._linear.register_forward_pre_hook(lambda _, given: seen.append(given[0])),
+            evaluating(self._module),
+        ):
+            call(self._module, inputs)
+        return engine_rows(seen[-1].flatten(1))
+
+
+def _agrees(outputs: Tensor, logits: Tensor, tolerance: float, linked: bool) -> bool:
+    """Whether `outputs` are `logits`, or with `linked` their softmax, log-softmax or sigmoid."""
+    forms = [logits]
+    if linked:
+        forms += [logits.sigmoid()] if logits.shape[1] == 1 else [logits.softmax(1), logits.log_softmax(1)]
+    most = tolerance * float(outputs.abs().max())
+    return outputs.shape == logits.shape and any(bool((outputs - form).abs().max() <= most) for form in forms)
+
+
+def _whole(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Whole, Network]:
+    rows = engine_rows(inputs)
+    assert isinstance(inputs, Tensor)
+    with evaluating(module):
+        network, outputs = (
+            translate(module, inputs.shape[1] if inputs.ndim == 4 else 1),
+            table(call(module, inputs)),
+        )
+    try:
+        logits = _lib.forward(json.dumps(network.layers), network.parameters(), rows)
+    except ValueError as cause:
+        raise Unsupported(str(cause)) from cause
+    # A GPU's convolutions round to 10 bits by default.
+    if not _agrees(outputs, torch.from_numpy(logits).reshape(len(rows), -1), 5e-3, linked):
+        raise Unsupported("its layers, one after another, do not reproduce its outputs")
+    return _Whole(inputs.shape[1:]), network
+
+
+def _last(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Last, Network]:
+    calls: list[tuple[Any, Tensor]] = []
+    linears = [part for part in module.modules() if isinstance(part, nn.Linear)]
+
+    def record(part: nn.Module, _: Any, result: Tensor) -> None:
+        calls[:] = [(part, result.clone())]
+
+    hooks = [linear.register_forward_hook(record) for linear in linears]
+    try:
+        with evaluating(module):
+            outputs = table(call(module, inputs))
+    finally:
+        for hook in hooks:
+            hook.remove()
+    if not calls or not _agrees(outputs, calls[0][1].flatten(1).float().cpu(), 2e-2, linked):
+        raise ValueError(
+            "the module's outputs must come straight from a torch.nn.Linear, or for classes through a "
+            "softmax, log-softmax or sigmoid; pass the part of it that ends there, or use igmc.ensemble"
+        )
+    network = Network()
+    network.add_linear(calls[0][0])
+    return _Last(module, calls[0][0]), network
+
+
+def _choose(module: nn.Module, inputs: Inputs, layers: str, linked: bool) -> tuple[_Whole | _Last, Network]:
+    if layers not in ("auto", "all", "last"):
+        raise ValueError(f"layers must be 'auto', 'all' or 'last', not {layers!r}")
+    with evaluating(module):
+        small = sum(weight.numel() for weight in module.parameters()) <= _MOST_IMPORTED_WEIGHTS
+        if not table(call(module, inputs)).isfinite().all():
+            raise ValueError(
+                "the module's outputs are not finite on the first batch; check its weights and inputs"
+            )
+    if layers == "all" or (layers == "auto" and small):
+        try:
+            return _whole(module, inputs, linked)
+        except Unsupported as reason:
+            if layers == "all":
+                raise ValueError(
+                    f"the module cannot be imported whole: {reason}; use layers='last'"
+                ) from None
+    return _last(module, inputs, linked)
+
+
+def _blocks(parts: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
+    block: list[NDArray[np.float32]] = []
+    size = 0
+    for part in parts:
+        block.append(part)
+        size += part.size
+        if size >= _BLOCK_VALUES:
+            yield np.concatenate(block)
+            block, size = [], 0
+    if block:
+        yield np.concatenate(block)
+
+
+def _read(part: _Whole | _Last, data: Iterable[tuple[Inputs, Tensor | None]], total: int) -> tuple[Any, Any]:
+    """All the rows as the engine takes them, and their labels if every batch has some."""
+    rows, labels, bar = [], [], Bar()
+    try:
+        for inputs, given in data:
+            rows.append(part.rows(inputs))
+            labels.append(None if given is None else _convert.as_array(given, "the labels"))
+            if total:
+                bar.show("reading batches", len(rows), total)
+    finally:
+        bar.close()
+    if not rows:
+        raise ValueError("there are no rows")
+    return np.concatenate(rows), None if any(one is None for one in labels) else np.concatenate(labels)  # type: ignore[arg-type]
+
+
+def _is_regression(labels: Tensor | None, task: str | None) -> bool:
+    """Floats are numbers, unless they are all 0 or 1, as for a binary loss, or rows of probabilities."""
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f"task must be 'classification' or 'regression', not {task!r}")
+    if task is not None or labels is None or not labels.is_floating_point():
+        return task == "regression"
+    rows = labels.reshape(len(labels), -1)
+    if rows.shape[1] == 1:
+        return not bool(((rows == 0) | (rows == 1)).all())
+    return not bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-3).all())
+
+
+def _truth(labels: NDArray[Any] | None, regression: bool, outputs: int) -> NDArray[Any]:
+    if labels is None:
+        raise ValueError("validation needs labels: give (inputs, labels), or batches of them")
+    rows = labels.reshape(len(labels), -1)
+    if regression:
+        return _convert.floats(rows, "the targets")
+    codes = rows[:, 0] if rows.shape[1] == 1 else rows.argmax(axis=1)
+    if not np.isin(codes, np.arange(outputs)).all():
+        raise ValueError(f"validation's labels must be class numbers from 0 to {outputs - 1}")
+    return codes.astype(np.uint32)
+
+
+class TorchModel:
+    """What `from_torch` returns. It can be pickled, or saved with `torch.save`."""
+
+    def __init__(
+        self,
+        model: _lib.Model,
+        part: _Whole | _Last,
+        classes: NDArray[Any] | None,
+        batch_size: int,
+        threads: int | None,
+    ) -> None:
+        self._model, self._part, self._batch_size, self._threads = model, part, batch_size, threads
+        self._names: list[str] = json.loads(model.describe())["outputs"]
+        #: The label of each output; None for numbers.
+        self.classes = classes
+        #: "all" if the network was imported whole, or "last" if IGMC works on its last linear layer.
+        self.layers = "all" if isinstance(part, _Whole) else "last"
+
+    def predict_uncertainty(self, data: Any) -> Prediction:
+        """The distribution of each row of a tensor, an array, a Dataset or a loader."""
+        rows = (self._part.rows(inputs) for inputs, _ in batches(data, self._batch_size))
+        parts = [self._model.predict_encoded(block, self._threads) for block in _blocks(rows)]
+        if not parts:
+            raise ValueError("there are no rows")
+        whole = parts[0] if len(parts) == 1 else _lib.Prediction.concatenate(parts)
+        return Prediction(whole, self._names, self.classes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a network that was imported whole as a model file, which needs no PyTorch."""
+        if self.layers != "all":
+            raise ValueError("this model needs its PyTorch module, so it has no model file; use torch.save")
+        self._model.save(path)
+
+
+def from_torch(
+    module: nn.Module,
+    data: Any,
+    validation: Any = None,
+    *,
+    layers: str = "auto",
+    task: str | None = None,
+    classes: ArrayLike | None = None,
+    batch_size: int = 256,
+    seed: int = 0,
+    threads: int | None = None,
+) -> TorchModel:
+    """Adds IGMC to a trained module, without retraining or changing it.
+
+    `data` is what it was trained on: a loader, a Dataset, a tensor, a dict, or (inputs, labels). A part of
+    that data overstates the epistemic uncertainty. `validation` is labelled data that it was not trained on,
+    which calibrates the probabilities and `novelty` and adds the `set` column. A regressor needs it to
+    measure the noise.
+
+    With `layers="auto"`, a network of layers that igmc has is imported whole, and any other runs in PyTorch
+    on its own device with IGMC on its last linear layer; "all" and "last" insist on one or the other. The
+    outputs are logits (a single z counts as (0, z)), or numbers if the labels are floats other than 0 and 1,
+    or `task` says so. `classes` names the outputs.
+
+    >>> X = torch.randn(500, 2, generator=torch.Generator().manual_seed(0))
+    >>> module = torch.nn.Linear(2, 1)
+    >>> module.weight.data, module.bias.data = torch.tensor([[3.0, 0.0]]), torch.zeros(1)
+    >>> model = igmc.from_torch(module, X)
+    >>> near, far = model.predict_uncertainty(torch.tensor([[0.1, 0.0], [0.1, 50.0]]))["epistemic_share"]
+    >>> bool(near < 0.1 < 0.5 < far)
+    True
+    """
+    batch_size, threads = _convert.count("batch_size", batch_size, least=1), _convert.thread_count(threads)
+    training = batches(data, batch_size)
+    held_out = batches(() if validation is None else validation, batch_size)
+    first, first_held_out = next(training, None), None if validation is None else next(held_out, None)
+    if first is None or (validation is not None and first_held_out is None):
+        raise ValueError(f"{'data' if first is None else 'validation'} has no rows")
+    regression = _is_regression((first_held_out or first)[1], task)
+    if regression and validation is None:
+        raise ValueError(
+            "the labels are numbers, and training rows understate a regressor's noise; pass validation=, "
+            "with rows that it was not trained on (or task='classification', if they are classes)"
+        )
+
+    part, network = _choose(module, first[0], layers, linked=not regression)
+    if not regression and network.blocks[-1].shape[1] == 1:
+        network.pad_one_logit()
+    outputs = network.blocks[-1].shape[1]
+    labels = None if regression else np.arange(outputs) if classes is None else np.asarray(classes)
+    if labels is not None and labels.shape != (outputs,):
+        raise ValueError(f"there are {labels.size} classes for {outputs} outputs")
+
+    calibration = None
+    if first_held_out is not None:
+        rows, truth = _read(part, itertools.chain([first_held_out], held_out), _length(validation))
+        calibration = rows, _truth(truth, regression, outputs)
+    rows, _ = _read(part, itertools.chain([first], training), _length(data))
+    names = target_names(outputs) if labels is None else labels.astype(str).tolist()
+    described = json.dumps(network.layers), network.parameters(), names
+    model = _lib.Model.imported(*described, rows, calibration, _convert.count("seed", seed), threads)
+    return TorchModel(model, part, labels, batch_size, threads)
+
+
+def _length(data: Any) -> int:
+    """The number of a loader's batches, or 0 if it is unknown."""
+    return (
+        len(data) if isinstance(data, torch.utils.data.DataLoader) and hasattr(data.dataset, "__len__") else 0
+    )
