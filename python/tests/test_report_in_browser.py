@@ -1,10 +1,10 @@
 """Opens the command's reports in Chromium, which must be on PATH, at a phone's width and at a desktop's."""
 
 import csv
-import os
 import random
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,15 +13,12 @@ import pytest
 playwright = pytest.importorskip("playwright.sync_api")
 
 HOSTILE = '<b>&"x'
-TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """Reports and plots of data in which a column, a label and a file all have markup for a name."""
     folder = tmp_path_factory.mktemp("reports")
-    command = shutil.which("igmc", path=TARGET / "release") or shutil.which("igmc")
-    assert command, "build the command first: cargo build --release"
     generator = random.Random(0)
     inputs = [generator.gauss(0, 1) for _ in range(200)]
     tables = {
@@ -41,7 +38,8 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
         "explain numbers.igmc numbers.csv --row 0 --plot numbers.svg",
         "explain classes.igmc classes.csv --row 0 --plot classes.svg",
     ]:
-        subprocess.run([command, *line.split(), "--quiet"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        words = [sys.executable, "-m", "igmc", *line.split(), "--quiet"]
+        subprocess.run(words, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return folder
 
 
