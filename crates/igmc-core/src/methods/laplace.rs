@@ -90,7 +90,8 @@ fn predict_classes(
         }
         sharpness.apply(&mut mean);
         let share = locals.iter().map(|local| epistemic_share(local, &normals)).collect::<Array1<f64>>();
-        Ok(classes::prediction(Dirichlet { mean, share }))
+        let strangeness = share.to_vec();
+        Ok(Prediction::new(Dirichlet { mean, share }).with_strangeness(strangeness))
     })?)
 }
 

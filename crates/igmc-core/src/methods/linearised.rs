@@ -5,6 +5,7 @@ use igmc_nn::{Noise, Pass, Recipe, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::WeightDraw;
+use super::igmc::matching::matched_precision;
 use crate::random::derive_seed;
 use crate::training::{Folds, Members, Problem};
 use crate::{Error, Result, Runner};
@@ -41,16 +42,6 @@ impl Response {
             .then_some(Self::Flow { time: f64::from(per_epoch) * recipe.epochs as f64 })
     }
 
-    /// The precision of greatest marginal likelihood (MacKay 1992): δ ← Σ λ/(λ + δ) / Σ‖θ‖².
-    fn of_evidence(eigenvalues: &[f64], squared_norm: f64) -> Self {
-        let mut precision = 1.0;
-        for _ in 0..30 {
-            let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
-            precision = (determined / squared_norm.max(1e-12)).clamp(1e-4, 1e6);
-        }
-        Self::Ridge { precision }
-    }
-
     fn at(self, eigenvalue: f64) -> f64 {
         match self {
             Self::Flow { time } if time * eigenvalue < 1e-12 => time,
@@ -58,6 +49,17 @@ impl Response {
             Self::Ridge { precision } => (eigenvalue + precision).recip(),
         }
     }
+}
+
+/// The precision of greatest marginal likelihood (MacKay 1992): δ ← Σ λ/(λ + δ) / Σ‖θ‖².
+fn likeliest_precision(members: &Members, spectra: &[Spectrum]) -> f64 {
+    let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
+    let squared_norm: f64 =
+        members.parameters().iter().flatten().map(|&value| f64::from(value).powi(2)).sum();
+    (0..30).fold(1.0, |precision, _| {
+        let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
+        (determined / squared_norm.max(1e-12)).clamp(1e-4, 1e6)
+    })
 }
 
 /// Members, each with g(G) for its own training rows.
@@ -80,6 +82,38 @@ impl Linearised {
         response: Option<Response>,
         runner: &Runner,
     ) -> Result<Self> {
+        let spectra = Self::spectra(problem, &members, folds, runner)?;
+        let likeliest = || Response::Ridge { precision: likeliest_precision(&members, &spectra) };
+        let response = response.unwrap_or_else(likeliest);
+        Self::filtered(members, &spectra, response, runner)
+    }
+
+    /// The same with the response that the members' own training has.
+    pub(super) fn as_trained(
+        problem: &Problem,
+        members: Members,
+        folds: &Folds,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let spectra = Self::spectra(problem, &members, folds, runner)?;
+        let response = match Response::of_recipe(&members.plan().recipe) {
+            Some(flow) => flow,
+            None => {
+                let likeliest = likeliest_precision(&members, &spectra);
+                Response::Ridge {
+                    precision: matched_precision(problem, &members, folds, &spectra[0], likeliest, runner)?,
+                }
+            }
+        };
+        Self::filtered(members, &spectra, response, runner)
+    }
+
+    fn spectra(
+        problem: &Problem,
+        members: &Members,
+        folds: &Folds,
+        runner: &Runner,
+    ) -> Result<Vec<Spectrum>> {
         let (plan, count) = (members.plan(), members.parameters().len());
         let parameters = plan.network.parameter_count();
         let sketched = !plan.network.input().is_image() && parameters <= MOST_SKETCHED_PARAMETERS;
@@ -89,7 +123,7 @@ impl Linearised {
             Form::Factored
         };
         let job = runner.job("measuring curvature", count as u64);
-        let spectra = runner.map(count, |member| {
+        runner.map(count, |member| {
             let (weights, rows) = (&members.weights()[member], folds.training_rows(member));
             let (budget, seed) = (
                 (rows.len() / 8).clamp(8_000, 50_000),
@@ -98,16 +132,17 @@ impl Linearised {
             let terms = Terms::sample(weights, plan.head, &problem.examples(), &rows, budget, seed);
             let spectrum = Spectrum::measure(weights, &terms, form, seed, &|| runner.check())?;
             job.advance(1).map(|()| spectrum)
-        })?;
-        let response = response.unwrap_or_else(|| {
-            let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
-            Response::of_evidence(
-                &eigenvalues,
-                members.parameters().iter().flatten().map(|&value| f64::from(value).powi(2)).sum(),
-            )
-        });
+        })
+    }
+
+    pub(super) fn filtered(
+        members: Members,
+        spectra: &[Spectrum],
+        response: Response,
+        runner: &Runner,
+    ) -> Result<Self> {
         let covariances =
-            runner.map(count, |member| Ok(spectra[member].filtered(&|value| response.at(value))))?;
+            runner.map(spectra.len(), |member| Ok(spectra[member].filtered(&|value| response.at(value))))?;
         Ok(Self { members, covariances, response })
     }
 

@@ -104,7 +104,6 @@ struct Pair {
 }
 
 fn linearised(predictor: &Predictor) -> Result<&Linearised> {
-    #[allow(unreachable_patterns)]
     match &predictor.fitted {
         Fitted::Igmc(igmc) => Ok(igmc.linearised()),
         _ => Err(Error::Data(
@@ -178,8 +177,8 @@ fn choose_pairs(
 ) -> Result<Vec<Pair>> {
     let linearised = linearised(predictor)?;
     let (plan, members) = (linearised.members.plan(), linearised.covariances.len());
-    let work = rows as f64 * plan.recipe.epochs as f64 * plan.network.work_per_row() as f64;
-    let count = settings.retrainings.map_or(((4e11 / work) as usize).clamp(2, 12), |count| count / 2);
+    let count =
+        settings.retrainings.map_or(((4e11 / plan.work(rows)) as usize).clamp(2, 12), |count| count / 2);
     // Queries that share a retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 200).clamp(1, 32);
     let contrasts = runner.map(members.min(count), |member| {
@@ -212,10 +211,12 @@ fn judge(trials: Vec<Trial>, predict: &dyn Fn(f64) -> Array1<f64>, retrainings: 
         (Array1::from_iter(trials.iter().map(|trial| trial.observed)), trials.len() as f64);
     let excess = |factor: f64| (&observed - &predict(factor)).sum() / count;
     let error = |factor: f64| (count > 1.0).then(|| (&observed - &predict(factor)).std(1.0) / count.sqrt());
-    // A one-sided t-test at 5%.
+    // A one-sided t-test at 5%, of a difference large enough to matter: near 1 the noise vanishes.
+    let negligible = 0.02 * observed.sum().abs() / count;
     let ruled_out = |factor: f64| {
-        error(factor)
-            .is_some_and(|error| excess(factor).abs() > StudentT::new(count - 1.0).quantile(0.95) * error)
+        error(factor).is_some_and(|error| {
+            excess(factor).abs() > negligible.max(StudentT::new(count - 1.0).quantile(0.95) * error)
+        })
     };
     let halve = |(low, high): (f64, f64), _| match (low * high).sqrt() {
         middle if excess(middle) > 0.0 => (middle, high),

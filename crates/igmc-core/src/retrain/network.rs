@@ -35,7 +35,6 @@ impl NetworkLearner {
     ) -> Result<Self> {
         let said = predictor.predict(&queries, runner)?.distribution;
         let calibrated_noise = (!said.is_classification()).then(|| said.moments().aleatoric);
-        #[allow(unreachable_patterns)]
         let plan = match &predictor.fitted {
             Fitted::Igmc(igmc) => igmc.linearised().members.plan().clone(),
             _ => {

@@ -152,6 +152,11 @@ impl Plan {
         Ok(candidates)
     }
 
+    /// The multiplications in the forward passes of a training on `rows` rows.
+    pub(crate) fn work(&self, rows: usize) -> f64 {
+        rows as f64 * self.recipe.epochs as f64 * self.network.work_per_row() as f64
+    }
+
     /// The seed of one member's training.
     pub fn member_seed(seed: u64, member: usize) -> u64 {
         derive_seed(seed, "member", member as u64)

@@ -1,21 +1,37 @@
 //! Classification: from each member's logits and response to a Dirichlet.
 
-use igmc_nn::{Masks, softmax};
+use igmc_nn::{Masks, Weights, softmax};
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::urn::{Local, MOST_OUTCOMES, urn_step};
 use crate::methods::Linearised;
-use crate::prediction::{Dirichlet, Prediction};
+use crate::prediction::Dirichlet;
 use crate::training::outputs_of;
 
-/// The chain's limit at each row of `inputs`, according to the members in `who`.
-pub(super) fn urns(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Dirichlet {
+/// The chain's limit at each row of `inputs` according to the members in `who`, and each row's strangeness.
+pub(super) fn urns(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> (Dirichlet, Vec<f64>) {
     let mean = mean_probabilities(linearised, who, inputs);
     let followed = followed(linearised);
     let leaders: Vec<Vec<usize>> = mean.rows().into_iter().map(|row| likeliest(row, followed)).collect();
-    let share =
-        locals(linearised, who, inputs, &leaders).chunks(who.len()).map(urn_step).collect::<Array1<f64>>();
-    Dirichlet { mean, share }
+    let locals = locals(linearised, who, inputs, &leaders);
+    let share = locals.chunks(who.len()).map(urn_step).collect::<Array1<f64>>();
+    (Dirichlet { mean, share }, locals.chunks(who.len()).map(strangeness).collect())
+}
+
+/// How weakly the data holds the leading class ahead: v^¾ / (m + 2), where m is the leader's margin over the
+/// mean logit of its rivals, and v is the response of that margin.
+///
+/// The share sees only the nearest rival, and saturates. Far along a ray v grows as the square of the distance
+/// and m as the distance, so any power above ½ keeps the score rising. The 2 keeps it finite on a boundary.
+fn strangeness(members: &[Local]) -> f64 {
+    let (size, count) = (members[0].outcomes, members.len() as f64);
+    let rivals = (size - 1) as f64;
+    let margin = -members.iter().flat_map(|member| &member.logits).sum::<f64>() / (count * rivals);
+    let response = members.iter().flat_map(|member| member.response.as_flattened()).sum::<f64>()
+        / (count * rivals * rivals);
+    let score = response.abs().powf(0.75) / (margin.max(0.0) + 2.0);
+    // An overflow means a query unlike anything in the data.
+    if score.is_finite() { score } else { f64::MAX }
 }
 
 /// How many outcomes to follow. Each costs a backward pass, which for a table is most of the work.
@@ -23,28 +39,26 @@ pub(super) fn followed(linearised: &Linearised) -> usize {
     if linearised.members.plan().network.input().is_image() { MOST_OUTCOMES } else { 4 }
 }
 
-/// The share is also the best sign of a row unlike the training data.
-pub(in crate::methods) fn prediction(urns: Dirichlet) -> Prediction {
-    let strangeness = urns.share.to_vec();
-    Prediction::new(urns).with_strangeness(strangeness)
-}
-
+/// Row × class: the mean probabilities of the members in `who`.
 pub(in crate::methods) fn mean_probabilities(
     linearised: &Linearised,
     who: &[usize],
     inputs: &[f32],
 ) -> Array2<f64> {
-    let network = &linearised.members.plan().network;
-    let (rows, classes) = (inputs.chunks(network.input().size()), network.outputs());
-    let (mut mean, mut one) = (Array2::zeros((rows.len(), classes)), vec![0.0; classes]);
-    for &member in who {
-        let logits = outputs_of(&linearised.members.weights()[member], rows.clone(), Masks::Off);
-        for (logits, mut mean) in logits.chunks(classes).zip(mean.rows_mut()) {
-            softmax(logits, &mut one);
-            mean.iter_mut().zip(&one).for_each(|(mean, p)| *mean += p / who.len() as f64);
-        }
-    }
-    mean
+    let each = who.iter().map(|&member| probabilities_of(&linearised.members.weights()[member], inputs));
+    each.reduce(|sum, one| sum + one).unwrap_or_default() / who.len() as f64
+}
+
+/// Row × class: one network's probabilities.
+pub(super) fn probabilities_of(weights: &Weights, inputs: &[f32]) -> Array2<f64> {
+    let (rows, classes) = (inputs.chunks(weights.network().input().size()), weights.network().outputs());
+    let mut probabilities = Array2::zeros((rows.len(), classes));
+    let each = probabilities.as_slice_mut().expect("a new array is contiguous").chunks_mut(classes);
+    outputs_of(weights, rows, Masks::Off)
+        .chunks(classes)
+        .zip(each)
+        .for_each(|(logits, row)| softmax(logits, row));
+    probabilities
 }
 
 /// The classes to follow one by one, likeliest first: all of them if they fit in `outcomes`, else all but a pool.

@@ -5,6 +5,7 @@
 
 pub(super) mod classes;
 pub(crate) mod contrast;
+pub(super) mod matching;
 mod numbers;
 pub(super) mod urn;
 
@@ -13,7 +14,7 @@ use ndarray::Axis;
 use serde::{Deserialize, Serialize};
 
 use self::numbers::TargetNoise;
-use super::{Fit, Linearised, Posterior, Response, WeightDraw};
+use super::{Fit, Linearised, Posterior, WeightDraw};
 use crate::calibration::Sharpness;
 use crate::data::{Features, Targets};
 use crate::prediction::{Dirichlet, Prediction};
@@ -38,13 +39,7 @@ impl Igmc {
     pub(crate) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Self>> {
         let folds = Folds::for_problem(problem, Plan::default_members(problem))?;
         let members = Members::train(problem, Plan::choose(problem, &folds, runner)?, &folds, runner)?;
-        let response = Response::of_recipe(&members.plan().recipe);
-        Self::around(
-            problem,
-            Linearised::measure(problem, members, &folds, response, runner)?,
-            &folds,
-            runner,
-        )
+        Self::around(problem, Linearised::as_trained(problem, members, &folds, runner)?, &folds, runner)
     }
 
     /// Calibrates trained members on the rows that they left out, if they did.
@@ -67,10 +62,14 @@ impl Igmc {
                 let parts = runner.map(sets.len(), |set| {
                     Ok(classes::urns(&linearised, &sets[set].0, inputs(set).values()))
                 })?;
+                let (parts, strangeness): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
                 let mut urns = join(parts);
                 let sharpness = Sharpness::fit(urns.mean.view(), &labels, &weights).0;
                 sharpness.apply(&mut urns.mean);
-                (Calibration::Classes(sharpness), Some(classes::prediction(urns)))
+                (
+                    Calibration::Classes(sharpness),
+                    Some(Prediction::new(urns).with_strangeness(strangeness.concat())),
+                )
             }
             Targets::Values { .. } => {
                 let (noises, prediction) = numbers::calibrate(problem, &linearised, folds, runner)?;
@@ -115,9 +114,9 @@ impl Posterior for Igmc {
             let inputs = &features.values()[rows.start * size..rows.end * size];
             Ok(match &self.calibration {
                 Calibration::Classes(sharpness) => {
-                    let mut urns = classes::urns(&self.linearised, &everyone, inputs);
+                    let (mut urns, strangeness) = classes::urns(&self.linearised, &everyone, inputs);
                     sharpness.apply(&mut urns.mean);
-                    classes::prediction(urns)
+                    Prediction::new(urns).with_strangeness(strangeness)
                 }
                 Calibration::Numbers(noises) => {
                     numbers::prediction(&numbers::opinions(&self.linearised, &everyone, inputs), noises)

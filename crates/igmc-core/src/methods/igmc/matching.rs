@@ -1,0 +1,119 @@
+//! The response of a classifier that Adam trained, from a few real retrainings.
+//!
+//! No formula serves here. The marginal likelihood overstates the response tenfold after early stopping, and a
+//! flow at Adam's mean step size is out by up to ten times either way, since Adam learns features. So the first
+//! member is retrained with contrasting labels on rows that it left out, and the ridge is set to match.
+
+use igmc_nn::curvature::Spectrum;
+use igmc_nn::{Head, Reach};
+use ndarray::{Array1, Array2};
+use rand::RngExt;
+
+use super::classes::probabilities_of;
+use super::contrast::{Contrast, contrasts};
+use crate::data::Targets;
+use crate::methods::{Linearised, Response};
+use crate::random::stream;
+use crate::training::{Folds, Members, Plan, Problem};
+use crate::{Result, Runner};
+
+/// The most multiplications in a training's forward passes; a costlier one keeps the marginal likelihood's ridge.
+const MOST_WORK: f64 = 1e11;
+const TRIALS: usize = 16;
+const MOST_CANDIDATES: usize = 2_000;
+/// The precisions tried are the marginal likelihood's times 3 to these powers.
+const POWERS: [i32; 9] = [-3, -2, -1, 0, 1, 2, 3, 4, 5];
+/// The prior deviation of that power, which decides where the trials cannot tell precisions apart.
+const PRIOR_DEVIATION: f64 = 1.5;
+
+/// The ridge under which the first member, with this `spectrum`, responds as it does to real retraining.
+pub(in crate::methods) fn matched_precision(
+    problem: &Problem,
+    members: &Members,
+    folds: &Folds,
+    spectrum: &Spectrum,
+    likeliest_precision: f64,
+    runner: &Runner,
+) -> Result<f64> {
+    let (plan, rows) = (members.plan(), problem.data.rows());
+    if plan.head != Head::Softmax || plan.work(rows) > MOST_WORK {
+        return Ok(likeliest_precision);
+    }
+    // The rows of one retraining are too few, beside the data, to disturb one another much.
+    let shared = (rows / 80).clamp(2, 48);
+    let pairs = TRIALS.div_ceil(shared).min(4);
+    let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
+    if asked.len() < 2 * pairs {
+        return Ok(likeliest_precision);
+    }
+    let inputs = problem.data.features.select(&asked);
+    let claims = runner.map(POWERS.len(), |index| {
+        let response = Response::Ridge { precision: likeliest_precision * 3f64.powi(POWERS[index]) };
+        let members = Members::new(plan.clone(), members.parameters()[..1].to_vec());
+        let alone = Linearised::filtered(members, std::slice::from_ref(spectrum), response, runner)?;
+        Ok(contrasts(&alone, 0, inputs.values(), &problem.target_scale))
+    })?;
+    let observed = observe(problem, plan, folds, &asked, &claims[0], pairs, runner)?;
+
+    let excess =
+        |claims: &Vec<Contrast>| Array1::from_iter(claims.iter().map(|one| one.predicted(1.0))) - &observed;
+    let (excesses, count) = (Vec::from_iter(claims.iter().map(excess)), asked.len() as f64);
+    // The linearisation has an error of its own, besides the noise of the trials.
+    let noise = excesses.iter().map(|excess| excess.var(1.0) / count).fold(f64::INFINITY, f64::min)
+        + (0.003 + 0.05 * observed.sum().abs() / count).powi(2);
+    let costs = excesses.windows(2).zip(POWERS).flat_map(|(ends, start)| {
+        (0..=16).map(move |step| {
+            let (share, [low, high]) = (f64::from(step) / 16.0, [ends[0].sum(), ends[1].sum()]);
+            let (power, excess) = (f64::from(start) + share, (low + share * (high - low)) / count);
+            (power, excess * excess / noise + (power / PRIOR_DEVIATION).powi(2))
+        })
+    });
+    let power = costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0.0, |(power, _)| power);
+    Ok(likeliest_precision * 3f64.powf(power))
+}
+
+/// Up to `count` of `rows`, from all over the first member's ranking by doubt but mostly from its doubtful end.
+fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: Vec<usize>, count: usize) -> Vec<usize> {
+    let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_CANDIDATES).max(1)));
+    let probabilities = probabilities_of(&members.weights()[0], problem.data.features.select(&rows).values());
+    let mut ranked = Vec::from_iter(probabilities.outer_iter().map(|row| row.dot(&row)).zip(rows));
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let count = count.min(ranked.len());
+    (0..count).map(|place| ranked[place + (ranked.len() - count) * place.pow(3) / count.pow(3)].1).collect()
+}
+
+/// The real response at each of the rows `asked`, which are dealt among `pairs` pairs of retrainings.
+fn observe(
+    problem: &Problem,
+    plan: &Plan,
+    folds: &Folds,
+    asked: &[usize],
+    contrasts: &[Contrast],
+    pairs: usize,
+    runner: &Runner,
+) -> Result<Array1<f64>> {
+    let (seed, inputs) = (problem.settings.seed, problem.data.features.select(asked));
+    let mut generator = stream(seed, "matching", 0);
+    let sides = Vec::from_iter(asked.iter().map(|_| usize::from(generator.random::<bool>())));
+    let steps = plan.recipe.steps(folds.training_rows(0).len() + asked.len() / pairs);
+    let job = runner.job("measuring the response", (2 * pairs * steps) as u64);
+    let outcomes: Vec<Array2<f64>> = runner.map(2 * pairs, |run| {
+        let (mut data, mut rows) = (problem.data.clone(), folds.training_rows(0));
+        for trial in (run / 2..asked.len()).step_by(pairs) {
+            if let (Targets::Classes { labels, .. }, Contrast::Classes { labels: both, .. }) =
+                (&mut data.targets, &contrasts[trial])
+            {
+                labels[asked[trial]] = both[sides[trial] ^ (run % 2)] as u32;
+            }
+            data.weights.iter_mut().for_each(|weights| weights[asked[trial]] = 1.0);
+            rows.push(asked[trial]);
+        }
+        let relabelled = Problem::scaled(data, &problem.settings, problem.target_scale.clone());
+        let parameters = plan.train(&relabelled, rows, Plan::member_seed(seed, 0), &job)?;
+        Ok(probabilities_of(&plan.network.weights(&parameters, Reach::Outputs), inputs.values()))
+    })?;
+    let response = |(trial, &side): (usize, &usize)| {
+        contrasts[trial].observed([side, side ^ 1].map(|run| outcomes[2 * (trial % pairs) + run].row(trial)))
+    };
+    Ok(sides.iter().enumerate().map(response).collect())
+}
