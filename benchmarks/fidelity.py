@@ -22,10 +22,19 @@ def spread(values: list[float]) -> str:
 def chains() -> Rows:
     """Our chains against another implementation's. The paper's images share the trainings."""
     theirs = pd.read_csv(options.reference / "chains.csv")
-    queries = np.concatenate([mnist.paper_images(), read_idx(options.reference / "chains-queries-idx3-ubyte.gz")])
-    ours = mnist.chains(queries, 4 if options.quick else 32, 10)[0].tail(len(theirs)).reset_index()
-    gaps = (ours.epistemic_share - theirs.epistemic_share) / np.hypot(ours.epistemic_share_se, theirs.standard_error)
-    yield "`retrain` against the reference, root mean square in standard errors", f"{np.sqrt((gaps**2).mean()):.2f}"
+    queries = np.concatenate(
+        [mnist.paper_images(), read_idx(options.reference / "chains-queries-idx3-ubyte.gz")]
+    )
+    ours = (
+        mnist.chains(queries, 4 if options.quick else options.chains, 10)[0].tail(len(theirs)).reset_index()
+    )
+    gaps = (ours.epistemic_share - theirs.epistemic_share) / np.hypot(
+        ours.epistemic_share_se, theirs.standard_error
+    )
+    yield (
+        "`retrain` against the reference, root mean square in standard errors",
+        f"{np.sqrt((gaps**2).mean()):.2f}",
+    )
     yield "Their mean shares", f"{ours.epistemic_share.mean():.3f} and {theirs.epistemic_share.mean():.3f}"
 
 
@@ -34,7 +43,10 @@ def shares() -> Rows:
     theirs = pd.read_csv(options.reference / "chains.csv").epistemic_share
     queries = options.reference / "chains-queries-idx3-ubyte.gz"
     ours = [table("predict", mnist.model(SMALL, seed), queries).epistemic_share for seed in seeds]
-    yield "Share against the reference, mean absolute error", spread([(one - theirs).abs().mean() for one in ours])
+    yield (
+        "Share against the reference, mean absolute error",
+        spread([(one - theirs).abs().mean() for one in ours]),
+    )
     yield "Mean share", spread([one.mean() for one in ours])
 
 
@@ -44,8 +56,10 @@ def response() -> Rows:
     queries = options.reference / "response-queries-idx3-ubyte.gz"
     labels = mnist.save("response-labels", theirs.label.to_numpy(np.uint8))
     # Members share nothing, so the mean of single networks is what an ensemble of them gives.
-    members = range(1 if options.quick else 8)
-    ours = np.mean([example("bench_retrain", "after", mnist.model(60000, seed), queries, labels) for seed in members], 0)
+    members = range(1 if options.quick else options.members)
+    ours = np.mean(
+        [example("bench_retrain", "after", mnist.model(60000, seed), queries, labels) for seed in members], 0
+    )
     for count, mine in zip([0, 1, 3, 10, 30], ours.T, strict=True):
         real = theirs[f"p_after_{count}"]
         figures = f"{(real - mine).abs().mean():.3f} ({mine.mean():.3f}, {real.mean():.3f})"
@@ -58,7 +72,9 @@ def outsiders() -> Rows:
     test = [folder / "t10k-images-idx3-ubyte.gz", "--labels", folder / "t10k-labels-idx1-ubyte.gz"]
     letters = mnist.save("letters", mnist.letters()[0])
     others = ["--ood", letters, "--ood", options.data / "fashion-mnist" / "t10k-images-idx3-ubyte.gz"]
-    results = [json.loads(igmc("evaluate", mnist.model(60000, seed), *test, *others, "--json")) for seed in seeds]
+    results = [
+        json.loads(igmc("evaluate", mnist.model(60000, seed), *test, *others, "--json")) for seed in seeds
+    ]
     yield "Test accuracy", spread([result["accuracy"] for result in results])
     for place, name in enumerate(["EMNIST letters", "Fashion-MNIST"]):
         yield f"AUROC against {name}", spread([result["ood"][place]["auroc"] for result in results])
@@ -94,20 +110,23 @@ def classes() -> Rows:
             doubt = table("predict", model, saved("candidates", rows)).total_var
             parts.append(rows.loc[doubt.nlargest(count).index])
         queries = saved(f"{name}-queries", pd.concat(parts))
-        size = ["--chains", 10 if options.quick else 100, "--depth", 5, "--together"]
+        size = ["--chains", 10 if options.quick else options.table_chains, "--depth", 5, "--together"]
         checkpoint = options.work / f"{name}-chains-{size[1]}"
         real = table("retrain", model, queries, "--train", train, *size, "--checkpoint", checkpoint)
         fast = table("predict", model, queries).epistemic_share
         error = (fast - real.epistemic_share).abs().mean()
-        figures = f"{error:.3f} ({fast.mean():.2f}, {real.epistemic_share.mean():.2f}, {real.epistemic_share_se.mean():.3f})"
+        means = f"{fast.mean():.2f}, {real.epistemic_share.mean():.2f}, {real.epistemic_share_se.mean():.3f}"
+        figures = f"{error:.3f} ({means})"
         yield f"{name}: mean absolute error (fast share, real share, its standard error)", figures
 
 
 def numbers() -> Rows:
-    """The move after one added observation, at four unseen rows and four that are pushed away from the data."""
+    """The move after one added observation, at four unseen rows and four pushed away from the data."""
     for name, target in NUMBERS.items():
         model, train, unseen = fitted(name, target)
-        far = unseen[4:8] + 2.5 * unseen.std() * np.sign(unseen[4:8] - unseen.mean()) / np.sqrt(unseen.shape[1])
+        far = unseen[4:8] + 2.5 * unseen.std() * np.sign(unseen[4:8] - unseen.mean()) / np.sqrt(
+            unseen.shape[1]
+        )
         errors = []
         for _, row in pd.concat([unseen[:4], far]).iterrows():
             query = saved("query", row.to_frame().T)
@@ -122,9 +141,15 @@ def audits() -> Rows:
     for name, target in ({f"tables/{name}": target for name, target in CLASSES.items()} | NUMBERS).items():
         model, train, unseen = fitted(name, target)
         queries = saved("candidates", pd.concat([unseen, scrambled(unseen)]))
-        found = [json.loads(igmc("audit", model, queries, "--train", train, "--scale", scale, "--json")) for scale in (1, 4, 0.25)]
+        found = [
+            json.loads(igmc("audit", model, queries, "--train", train, "--scale", scale, "--json"))
+            for scale in (1, 4, 0.25)
+        ]
         verdicts = ", ".join(one["verdict"] for one in found)
-        yield f"{Path(name).name}: matching factor; verdict at 1, 4 and ¼", f"{found[0]['matching_factor']:.2f}; {verdicts}"
+        yield (
+            f"{Path(name).name}: matching factor; verdict at 1, 4 and ¼",
+            f"{found[0]['matching_factor']:.2f}; {verdicts}",
+        )
 
 
 def speed() -> Rows:
@@ -135,12 +160,18 @@ def speed() -> Rows:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in [chains, shares, response, outsiders, classes, numbers, audits, speed]}
+    studies = {
+        study.__name__: study
+        for study in [chains, shares, response, outsiders, classes, numbers, audits, speed]
+    }
     parser = arguments_with_work(__doc__)
     parser.add_argument("--reference", type=Path, help="chains.csv, response.csv and their queries")
     parser.add_argument("--only", nargs="+", choices=studies, help="the studies to run")
+    parser.add_argument("--seeds", type=int, default=5, help="how many seeds to average over")
+    parser.add_argument("--members", type=int, default=8, help="how many networks the response averages")
+    parser.add_argument("--table-chains", type=int, default=100, help="how many chains to run on a table")
     options = parser.parse_args()
-    mnist, seeds = Mnist(options.data, options.work), range(1 if options.quick else 5)
+    mnist, seeds = Mnist(options.data, options.work), range(1 if options.quick else options.seeds)
     print("| Measure | Result |\n|---|---|")
     for study in options.only or list(studies)[0 if options.reference else 3 :]:
         for measure, result in studies[study]():

@@ -1,4 +1,4 @@
-"""The images, models and chains that paper.py and fidelity.py share. Whatever is slow is kept in a work folder."""
+"""The images, models and chains that paper.py and fidelity.py share. Slow results are kept on disk."""
 
 import argparse
 import gzip
@@ -10,8 +10,8 @@ import pandas as pd
 from harness import ROOT, arguments, igmc
 from scipy import ndimage
 
-# The first test image of each digit. The paper's 4, 7 and 9 are doubtful, so ours are the first that a network
-# trained on 6,000 images gives less than even odds.
+# The first test image of each digit. The paper's 4, 7 and 9 are doubtful, so ours are the first that a
+# network trained on 6,000 images gives less than even odds.
 DIGITS = [3, 2, 1, 18, 33, 8, 11, 551, 61, 92]
 ANGLES = range(0, 240, 30)
 LETTERS = "stuvwxyz"
@@ -19,11 +19,12 @@ SMALL = 6000
 
 
 def arguments_with_work(description: str | None) -> argparse.ArgumentParser:
-    """The usual options, and the work folder."""
+    """The usual options, the work folder and the number of chains."""
     parser = arguments(description)
     parser.add_argument(
         "--work", type=Path, default=ROOT / "target" / "work", help="keeps models and chains between runs"
     )
+    parser.add_argument("--chains", type=int, default=32, help="how many chains to run on 6,000 images")
     return parser
 
 

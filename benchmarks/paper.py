@@ -31,7 +31,18 @@ def figure_1(work: Path, out: Path) -> None:
         for size, panel in zip([10, 100, 1000], row, strict=True):
             distances = []
             for seed in range(3):
-                settings = ["--family", title[4:], "--prior", 0, "--chains", size, "--depth", size, "--seed", seed]
+                settings = [
+                    "--family",
+                    title[4:],
+                    "--prior",
+                    0,
+                    "--chains",
+                    size,
+                    "--depth",
+                    size,
+                    "--seed",
+                    seed,
+                ]
                 igmc("estimate", work / "sample.csv", *settings, "--draws", work / "draws.csv")
                 draws = pd.read_csv(work / "draws.csv").iloc[:, -1]
                 panel.ecdf(draws, label=f"seed {seed}", linewidth=1.2)
@@ -39,19 +50,23 @@ def figure_1(work: Path, out: Path) -> None:
             grid = np.linspace(*bayes.ppf([0.0005, 0.9995]), 200)
             panel.plot(grid, bayes.cdf(grid), "k--", label="Bayesian", linewidth=1.2)
             panel.set(title=f"{title[:4]}{title[4:].capitalize()}, N = H = {size}", xlabel="μ")
-            print(f"{title}, N = H = {size}: the largest gap between the CDFs averages {np.mean(distances):.2f}")
+            print(
+                f"{title}, N = H = {size}: the largest gap between the CDFs averages {np.mean(distances):.2f}"
+            )
         row[0].set_ylabel("Posterior CDF")
     panels[0, 0].legend(loc="lower right")
     figure.savefig(out / "figure-1.png", dpi=90)
 
 
 def cells(result: pd.DataFrame, depth: int) -> tuple[np.ndarray, np.ndarray]:
-    """Query × class p, and the 4σ² that `depth` labels of the closed form's urn would show, floor included."""
+    """Query × class p, and the 4σ² that `depth` labels of the closed form's urn show, floor included."""
     p, share = result.filter(regex=r"^p_").to_numpy(), result.epistemic_share.to_numpy()[:, None]
     return p, 4 * p * (1 - p) * (share + (1 - share) / depth)
 
 
-def draw_table(path: Path, images: np.ndarray, names: list[str], blocks: dict[str, tuple[np.ndarray, ...]]) -> None:
+def draw_table(
+    path: Path, images: np.ndarray, names: list[str], blocks: dict[str, tuple[np.ndarray, ...]]
+) -> None:
     """The images over one block of `p [4σ²]` cells for each source."""
     layout = {"figsize": (1.05 * len(names) + 0.5, 1 + 2.3 * len(blocks)), "layout": "constrained"}
     figure, (top, *panels) = plt.subplots(1 + len(blocks), height_ratios=[0.36] + [1] * len(blocks), **layout)
@@ -82,28 +97,27 @@ def main() -> None:
     figure_1(options.work, options.out)
 
     images = mnist.paper_images()
-    queries, chains = mnist.save("paper-images", images), 4 if options.quick else 32
+    queries, chains = mnist.save("paper-images", images), 4 if options.quick else options.chains
     full = table("predict", mnist.model(SMALL if options.quick else 60000), queries, "--per-class")
     small = table("predict", mnist.model(SMALL), queries, "--per-class")
-    shared = np.concatenate([images, read_idx(options.alongside)]) if options.alongside else images
-    real, frequencies = mnist.chains(shared, chains, DEPTH)
+    rows = "6,000" if options.quick else "60,000"
     blocks = {
-        f"Closed form, {'6,000' if options.quick else '60,000'} images, H = {PAPER_DEPTH}": cells(full, PAPER_DEPTH),
+        f"Closed form, {rows} images, H = {PAPER_DEPTH}": cells(full, PAPER_DEPTH),
         f"Closed form, 6,000 images, H = {DEPTH}": cells(small, DEPTH),
-        f"Real retraining, 6,000 images, N = {chains}, H = {DEPTH}": (frequencies.mean(1), 4 * frequencies.var(1)),
     }
-    print("| Images | Share, 60,000 images | Share, 6,000 | By retraining | Mean absolute error | Queries |")
-    print("|---|---|---|---|---|---|")
+    if chains:
+        shared = np.concatenate([images, read_idx(options.alongside)]) if options.alongside else images
+        draws = mnist.chains(shared, chains, DEPTH)[1]
+        blocks[f"Real retraining, 6,000 images, N = {chains}, H = {DEPTH}"] = draws.mean(1), 4 * draws.var(1)
     for name, (part, names) in TABLES.items():
         shown = {title: tuple(array[part] for array in block) for title, block in blocks.items()}
         draw_table(options.out / f"{name}.png", images[part], names, shown)
-        p, spread = next(iter(shown.values()))
-        doubtful = p.max(1) < 0.995
-        printed = (spread.sum(1) / (4 * p * (1 - p)).sum(1))[doubtful].mean()
-        known = real.epistemic_share[part].notna()
-        fast, slow = small.epistemic_share[part][known], real.epistemic_share[part][known]
-        figures = f"{printed:.2f} | {fast.mean():.2f} | {slow.mean():.2f} | {(fast - slow).abs().mean():.2f}"
-        print(f"| {name} | {figures} | {doubtful.sum()}, {known.sum()} |")
+        for title, (p, spread) in shown.items():
+            doubtful = p.max(1) < 0.995
+            shares = spread[doubtful].sum(1) / (4 * p * (1 - p))[doubtful].sum(1)
+            print(
+                f"{name}; {title}: the share averages {shares.mean():.2f} over {len(shares)} doubtful images"
+            )
 
 
 if __name__ == "__main__":

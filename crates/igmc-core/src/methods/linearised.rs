@@ -51,15 +51,24 @@ impl Response {
     }
 }
 
-/// The precision of greatest marginal likelihood (MacKay 1992): δ ← Σ λ/(λ + δ) / Σ‖θ‖².
+/// The precision of greatest marginal likelihood (MacKay 1992): δ‖θ‖² = d, with d = Σ λ/(λ + δ) the number of
+/// directions that the data determines.
+///
+/// A sketch of m directions with the ridge δ acts as the whole curvature would with δ/(1 − d/m), so its
+/// own ridge is smaller by that factor. Otherwise a crowded sketch understates the response.
 fn likeliest_precision(members: &Members, spectra: &[Spectrum]) -> f64 {
     let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
-    let squared_norm: f64 =
-        members.parameters().iter().flatten().map(|&value| f64::from(value).powi(2)).sum();
-    (0..30).fold(1.0, |precision, _| {
+    let weights = members.parameters().iter().flatten();
+    let squared_norm: f64 = weights.clone().map(|&value| f64::from(value).powi(2)).sum();
+    let folded = eigenvalues.len() < weights.count();
+    let halve = |(low, high): (f64, f64), _| {
+        let precision = (low * high).sqrt();
         let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
-        (determined / squared_norm.max(1e-12)).clamp(1e-4, 1e6)
-    })
+        // A full sketch has no room left to tell large responses apart, and would only grow noisy.
+        let room = if folded { (1.0 - determined / eigenvalues.len() as f64).max(0.1) } else { 1.0 };
+        if precision * squared_norm < determined * room { (precision, high) } else { (low, precision) }
+    };
+    (0..30).fold((1e-4, 1e6), halve).0
 }
 
 /// Members, each with g(G) for its own training rows.

@@ -2,7 +2,7 @@
 //!
 //! No formula serves here. The marginal likelihood overstates the response tenfold after early stopping, and a
 //! flow at Adam's mean step size is out by up to ten times either way, since Adam learns features. So the first
-//! member is retrained with contrasting labels on rows that it left out, and the ridge is set to match.
+//! member is retrained with contrasting labels on hybrids of rows that it left out, and the ridge is matched.
 
 use igmc_nn::curvature::Spectrum;
 use igmc_nn::{Head, Reach};
@@ -11,7 +11,7 @@ use rand::RngExt;
 
 use super::classes::probabilities_of;
 use super::contrast::{Contrast, contrasts};
-use crate::data::Targets;
+use crate::data::{Dataset, Features, Targets};
 use crate::methods::{Linearised, Response};
 use crate::random::stream;
 use crate::training::{Folds, Members, Plan, Problem};
@@ -42,6 +42,7 @@ pub(in crate::methods) fn matched_precision(
     // The rows of one retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 80).clamp(2, 48);
     let pairs = TRIALS.div_ceil(shared).min(4);
+    let problem = &with_hybrids(problem, &folds.held_out_rows(0))?;
     let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
     if asked.len() < 2 * pairs {
         return Ok(likeliest_precision);
@@ -70,6 +71,22 @@ pub(in crate::methods) fn matched_precision(
     });
     let power = costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0.0, |(power, _)| power);
     Ok(likeliest_precision * 3f64.powf(power))
+}
+
+/// The problem with each of `rows` taking about half of its inputs from another of them.
+///
+/// The ridge governs rows that the data does not pin down. Matched on ordinary rows, whose neighbours resist a
+/// label more than the curvature says, it would understate the response at unfamiliar ones.
+fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
+    let (Dataset { features, targets, weights, .. }, settings) = (&problem.data, &problem.settings);
+    let (mut values, mut generator) = (features.values().to_vec(), stream(settings.seed, "hybrids", 0));
+    for &row in rows {
+        let donor = features.row(rows[generator.random_range(0..rows.len() as u64) as usize]);
+        let inputs = values[row * donor.len()..].iter_mut().zip(donor);
+        inputs.filter(|_| generator.random()).for_each(|(input, given)| *input = *given);
+    }
+    let data = Dataset::new(Features::new(features.shape(), values)?, targets.clone());
+    Ok(Problem::scaled(Dataset { weights: weights.clone(), ..data }, settings, problem.target_scale.clone()))
 }
 
 /// Up to `count` of `rows`, from all over the first member's ranking by doubt but mostly from its doubtful end.
