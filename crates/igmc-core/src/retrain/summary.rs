@@ -126,7 +126,7 @@ fn numbers(noise: Array2<f64>, count: usize, paths: &dyn Fn(usize, usize) -> Arr
         let gain_of = |kept: &[usize]| gain(paths.select(Axis(0), kept).view());
         let (gain, error) = (gain(paths.view()), jackknife(count, gain_of));
         // A gain within its error of 1 allows any variance, and is reported at the least that it implies.
-        let gap = error.min(0.5).max(LEAST_GAP);
+        let gap = if error.is_nan() { 0.5 } else { error.clamp(LEAST_GAP, 0.5) };
         unresolved[query] |= gain > 1.0 - gap;
         // One more observation would move the mean by κ of its residual if the mean's variance were σ²κ/(1 − κ).
         let variance = |gain: f64, seeds: f64| noise * gain / (1.0 - gain) + seeds;
