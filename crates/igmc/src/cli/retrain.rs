@@ -229,13 +229,11 @@ fn figure(result: &Retrained, names: &[String], positive: Option<usize>) -> Figu
             shown.sort_by(|&a, &b| {
                 (positive == Some(b)).cmp(&(positive == Some(a))).then(totals[b].total_cmp(&totals[a]))
             });
+            // In their own order, so that panels with the same classes colour them alike.
+            shown.truncate(MOST_CURVES);
+            shown.sort_unstable();
             let empty = panel("Frequency of the class").x_range(0.0, 1.0);
-            panels.push(
-                shown
-                    .iter()
-                    .take(MOST_CURVES)
-                    .fold(empty, |plot, &class| plot.cdf(&names[class], &column(class))),
-            );
+            panels.push(shown.iter().fold(empty, |plot, &class| plot.cdf(&names[class], &column(class))));
         } else {
             panels.extend(
                 names
