@@ -43,60 +43,66 @@ def images(path):
     return (idx(path, 16).reshape(-1, 1, 28, 28) / 255 - 0.1307) / 0.3081
 
 
-def mnist(options):
-    """The paper's network, trained in plain PyTorch with Adam's defaults."""
-    from laplace import Laplace
+def labelled(options, part):
+    folder = options.data / "mnist"
+    return images(folder / f"{part}-images-idx3-ubyte.gz"), idx(
+        folder / f"{part}-labels-idx1-ubyte.gz", 8
+    ).long()
 
-    train, test = (
-        (
-            images(options.data / f"mnist/{part}-images-idx3-ubyte.gz"),
-            idx(options.data / f"mnist/{part}-labels-idx1-ubyte.gz", 8).long(),
-        )
-        for part in ("train", "t10k")
-    )
-    letters = images(options.data / "emnist-letters/train-sample-images-idx3-ubyte.gz").transpose(2, 3)
-    torch.manual_seed(options.seed)
-    blocks = [
-        layer
-        for inputs in (1, 16)
-        for layer in (nn.Conv2d(inputs, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU())
-    ]
-    module = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(784, 10)).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.Adam(module.parameters())
-    for _ in range(1 if options.quick else 5):
-        for batch in torch.randperm(60_000).split(64):
+
+def trained(data, epochs, seed):
+    """The paper's network, trained in plain PyTorch with Adam's defaults."""
+    torch.manual_seed(seed)
+    block = lambda inputs: [nn.Conv2d(inputs, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]  # noqa: E731
+    module = nn.Sequential(*block(1), *block(16), nn.Flatten(), nn.Linear(784, 10))
+    optimiser = torch.optim.Adam(module.to(memory_format=torch.channels_last).parameters())
+    for _ in range(epochs):
+        for batch in torch.randperm(len(data[1])).split(64):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(module(train[0][batch]), train[1][batch]).backward()
+            nn.functional.cross_entropy(module(data[0][batch]), data[1][batch]).backward()
             optimiser.step()
+    return module
+
+
+def letters(options):
+    """How well an imported network tells EMNIST's letters from MNIST's test digits."""
+    train, test = labelled(options, "train"), labelled(options, "t10k")
+    outsiders = images(options.data / "emnist-letters/train-sample-images-idx3-ubyte.gz").transpose(2, 3)
+    module = trained(train, 1 if options.quick else 5, options.seed)
     with torch.no_grad():
         own = torch.cat([module(batch) for batch in test[0].split(500)]).argmax(1).numpy()
-
-    models = {layers: igmc.from_torch(module, train, layers=layers) for layers in ("all", "last")}
-    print(f"\nPyTorch's accuracy: {np.mean(own == test[1].numpy()):.4f}\n")
-    print("| Layers | Accuracy | Changed classes | AUROC | AUROC of the entropy |\n|---|---|---|---|---|")
-    for layers, model in models.items():
-        digits, strangers = model.predict_uncertainty(test), model.predict_uncertainty(letters)
-        aurocs = [
-            igmc.separation(digits[name], strangers[name])["auroc"] for name in ("epistemic_share", "entropy")
-        ]
+    print("\n| Layers | Accuracy | Changed classes | AUROC | AUROC of the entropy |\n|---|---|---|---|---|")
+    for layers in ("all", "last"):
+        model = igmc.from_torch(module, train, layers=layers)
+        digits, strangers = model.predict_uncertainty(test), model.predict_uncertainty(outsiders)
+        ours = igmc.separation(digits.strangeness, strangers.strangeness)["auroc"]
+        plain = igmc.separation(digits["entropy"], strangers["entropy"])["auroc"]
         accuracy, changed = digits.metrics(test[1])["accuracy"], np.sum(digits["prediction"] != own)
-        print(f"| {layers} | {accuracy:.4f} | {changed} | {aurocs[0]:.3f} | {aurocs[1]:.3f} |", flush=True)
+        print(f"| {layers} | {accuracy:.4f} | {changed} | {ours:.3f} | {plain:.3f} |", flush=True)
 
-    # The peer's time to predict does not depend on how many rows it was fitted on.
-    peer, some = Laplace(module, "classification"), test[0][:1000]
-    peer.fit(DataLoader(TensorDataset(train[0][:2000], train[1][:2000]), batch_size=250))
-    with torch.no_grad():
-        peers = {
-            f"laplace-torch, batches of {size}": harness.best_seconds(
-                lambda n=size: [peer(x) for x in some.split(n)], 2
-            )
-            for size in (10, 50, 250)
-        }
+
+def laplace(options):
+    """The time to predict, which for neither side depends on how many rows it was fitted on."""
+    from laplace import Laplace
+
+    digits, labels = labelled(options, "t10k")
+    train, some = (digits[:2000], labels[:2000]), digits[-500:]
+    module = trained(train, 3, options.seed)
+    # It can only be fitted with channels first, but predicts faster with them last.
+    peer = Laplace(module.to(memory_format=torch.contiguous_format), "classification")
+    peer.fit(DataLoader(TensorDataset(*train), batch_size=250))
+    module.to(memory_format=torch.channels_last)
+    peers = {}
+    for size in (10, 50, 250):
+        with torch.no_grad():
+            seconds = harness.best_seconds(lambda size=size: [peer(batch) for batch in some.split(size)], 2)
+        peers[f"laplace-torch, batches of {size}"] = seconds
     print()
     harness.print_header()
-    for layers, model in models.items():
+    for layers in ("all", "last"):
+        model = igmc.from_torch(module, train, layers=layers)
         ours = harness.best_seconds(lambda model=model: model.predict_uncertainty(some).columns())
-        harness.print_ratio(f"1,000 digits, layers={layers}", ours, peers)
+        harness.print_ratio(f'500 digits, `layers="{layers}"`', ours, peers)
 
 
 def resnet(options):
@@ -130,7 +136,7 @@ def resnet(options):
 
 if __name__ == "__main__":
     # The ResNet goes first, so that the peak memory is its own.
-    parts = {"resnet": resnet, "bindings": bindings, "mnist": mnist}
+    parts = {"resnet": resnet, "bindings": bindings, "laplace": laplace, "letters": letters}
     parser = harness.arguments(__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--device", default="cpu", help="where the ResNet runs")

@@ -197,6 +197,8 @@ def test_what_cannot_work_is_refused():
         (lambda: igmc.from_torch(Residual(), images(), layers="all"), "batchnorm1d"),
         (lambda: igmc.from_torch(linear, (X, torch.randn(20, 3))), "validation"),
         (lambda: igmc.from_torch(linear, X, (X, torch.arange(20))), "0 to 2"),
+        (lambda: igmc.from_torch(linear, (X, (X[:, :3] > 0).float())), "multi-label"),
+        (lambda: igmc.from_torch(nn.Linear(4, 1), (X, torch.arange(20))), "task='regression'"),
         (lambda: igmc.from_torch(linear, X[:0]), "no rows"),
         (lambda: igmc.from_torch(diverged, X), "not finite"),
         (lambda: igmc.from_torch(linear, X).predict_uncertainty(X[0]), "shaped"),

@@ -158,12 +158,19 @@ def _is_regression(labels: Tensor | None, task: str | None) -> bool:
     """Floats are numbers, unless they are all 0 or 1, as for a binary loss, or rows of probabilities."""
     if task not in (None, "classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', not {task!r}")
-    if task is not None or labels is None or not labels.is_floating_point():
+    if task is not None or labels is None:
         return task == "regression"
     rows = labels.reshape(len(labels), -1)
+    binary = bool(((rows == 0) | (rows == 1)).all())
     if rows.shape[1] == 1:
-        return not bool(((rows == 0) | (rows == 1)).all())
-    return not bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-3).all())
+        return labels.is_floating_point() and not binary
+    if (rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-3).all():
+        return False
+    if binary:
+        raise ValueError(
+            "a row has several labels or none; wrap each output of a multi-label module by itself"
+        )
+    return True
 
 
 def _truth(labels: NDArray[Any] | None, regression: bool, outputs: int) -> NDArray[Any]:
@@ -259,6 +266,10 @@ def from_torch(
 
     part, network = _choose(module, first[0], layers, linked=not regression)
     if not regression and network.blocks[-1].shape[1] == 1:
+        if task is None and first[1] is not None and first[1].max() > 1:
+            raise ValueError(
+                "the module has one output and labels above 1; for numbers, pass task='regression'"
+            )
         network.pad_one_logit()
     outputs = network.blocks[-1].shape[1]
     labels = None if regression else np.arange(outputs) if classes is None else np.asarray(classes)
