@@ -46,6 +46,8 @@ def test_ctrl_c_stops_a_fit_that_would_take_days_and_progress_shows(monkeypatch,
     monkeypatch.setattr("igmc._progress._QUIET_SECONDS", 0)
     monkeypatch.setattr("igmc._progress._shown", True)
     model = igmc.Regressor(net="dense:256,dense:256", members=200, epochs=1_000_000)
+    # A shell starts its background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only run if the fit has let go of the GIL.
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
