@@ -1,7 +1,7 @@
 //! Adjustments that are fitted on held-out rows: a temperature for classes, and the noise for numbers.
 
 use igmc_nn::{Masks, gaussian_scale};
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::data::Targets;
@@ -59,10 +59,13 @@ impl Sharpness {
 
     /// Adjusts row × class `probabilities`. None becomes exactly 0.
     pub fn apply(self, probabilities: &mut Array2<f64>) {
-        for mut row in probabilities.rows_mut() {
-            row.mapv_inplace(|p| if self.0 == 1.0 { p } else { p.powf(self.0) }.max(1e-300));
-            row /= row.sum();
-        }
+        probabilities.rows_mut().into_iter().for_each(|row| self.apply_to_row(row));
+    }
+
+    /// The same for one row.
+    pub fn apply_to_row(self, mut row: ArrayViewMut1<f64>) {
+        row.mapv_inplace(|p| p.max(1e-300).powf(self.0).max(1e-300));
+        row /= row.sum();
     }
 }
 
@@ -158,13 +161,14 @@ impl Opinion {
     }
 }
 
-/// The mean loss of held-out rows under the members that left them out, once calibrated.
+/// The mean loss of held-out rows under the members that left them out, once calibrated, and for numbers the
+/// sum of their squared errors.
 pub(crate) fn held_out_loss(
     problem: &Problem,
     members: &Members,
     folds: &Folds,
     runner: &Runner,
-) -> Result<f64> {
+) -> Result<(f64, f64)> {
     const MOST_ROWS_PER_SET: usize = 2_000;
     let (features, width) = (&problem.data.features, members.plan().network.outputs());
     let mut sets = folds.held_out_sets(members.parameters().len());
@@ -184,7 +188,8 @@ pub(crate) fn held_out_loss(
             .enumerate()
             .map(move |(index, &row)| (row, outputs.iter().map(move |all| &all[index * width..][..width])))
     });
-    let weight = |row: usize| f64::from(problem.examples().weight(row));
+    let weight = |row: usize| problem.judging_weight(row);
+    let mut squared_error = 0.0;
     let loss = match &problem.data.targets {
         Targets::Classes { labels, .. } => {
             let (mut means, mut one) = (Array2::zeros((verdicts.clone().count(), width)), vec![0.0; width]);
@@ -211,9 +216,14 @@ pub(crate) fn held_out_loss(
                     });
                     (Opinion::pool(said), values[row * columns + target], weight(row))
                 });
-                NoiseModel::fit(&rows.collect::<Vec<_>>(), 0.1).1 / *columns as f64
+                let rows: Vec<_> = rows.collect();
+                squared_error += rows
+                    .iter()
+                    .map(|(opinion, value, weight)| weight * (value - opinion.mean).powi(2))
+                    .sum::<f64>();
+                NoiseModel::fit(&rows, 0.1).1 / *columns as f64
             })
             .sum(),
     };
-    Ok(if loss.is_nan() { f64::INFINITY } else { loss })
+    Ok((if loss.is_nan() { f64::INFINITY } else { loss }, squared_error))
 }

@@ -1,4 +1,6 @@
 //! Uncertainty quantification for machine learning: how sure a model is, and why.
+//!
+#![doc = include_str!("../README.md")]
 
 pub mod checkpoint;
 pub mod cli;

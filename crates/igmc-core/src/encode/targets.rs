@@ -32,6 +32,15 @@ pub(super) struct FoundTargets {
     pub unseen: Vec<usize>,
 }
 
+/// The row whose value holds nearly all of the variance, if there is one.
+fn wild_row(values: &[f64]) -> Option<usize> {
+    let present = values.iter().enumerate().filter(|(_, value)| !value.is_nan());
+    let mean = present.clone().map(|(_, value)| value).sum::<f64>() / present.clone().count() as f64;
+    let squares = present.map(|(row, value)| (row, (value - mean).powi(2)));
+    let (row, largest) = squares.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (largest > 0.9 * squares.map(|(_, square)| square).sum::<f64>()).then_some(row)
+}
+
 impl TargetsEncoder {
     pub fn fit(data: &Data, roles: &Roles, notes: &mut Vec<String>) -> Result<Self> {
         let columns = roles.target.iter().map(|name| data.column(name)).collect::<Result<Vec<_>>>()?;
@@ -63,7 +72,14 @@ impl TargetsEncoder {
                 Values::Classes { names: labels.names, keys: labels.keys, matching: roles.matching() }
             }
             Task::Regression => {
-                let spelling = |column: &Column| Ok(column.values(Kind::Number, Spelling::default())?.1);
+                let spelling = |column: &Column| {
+                    let (values, spelling) = column.values(Kind::Number, Spelling::default())?;
+                    notes.extend(wild_row(&values).map(|row| {
+                        let (place, name, value) = (data.table.place(row), quote(column.name()), values[row]);
+                        format!("{place}: {name} is {value}, so far from the rest that every interval widens; if it is a mistake or stands for missing, clear it")
+                    }));
+                    Ok(spelling)
+                };
                 Values::Numbers { spellings: columns.iter().map(spelling).collect::<Result<_>>()? }
             }
         };

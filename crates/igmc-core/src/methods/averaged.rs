@@ -146,7 +146,7 @@ impl Averaged {
         runner: &Runner,
     ) -> Result<(f64, Vec<NoiseModel>, f64)> {
         let rows = rounds.held_out.concat();
-        let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
+        let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
         Ok(match problem.data.targets.select(&rows) {
             Targets::Classes { labels, count } => {
                 let parts = Self::held_out(problem, rounds, pilots, runner)?;

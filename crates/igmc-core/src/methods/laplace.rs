@@ -64,7 +64,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Laplace>> {
         });
         Prediction::concatenate(parts.collect::<Result<_>>()?)
     };
-    let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
+    let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
     let sharpness = Sharpness::fit(judge(Sharpness(1.0))?.distribution.mean().view(), &labels, &weights).0;
     Ok(Fit { held_out: Some((rows, judge(sharpness)?)), posterior: Laplace(Form::Classes(kept, sharpness)) })
 }

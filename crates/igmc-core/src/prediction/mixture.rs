@@ -7,11 +7,11 @@ use rand_distr::StandardNormal;
 use super::marginal::{Component, Kernel, Marginal};
 use super::{Moments, check_weights, mean_and_variance};
 use crate::random::Generator;
-use crate::special::normal_quantile;
+use crate::special::{ln_gamma_draw, normal_quantile};
 use crate::{Error, Result};
 
-/// A location–scale mixture. In each component the expectation is normal with variance `mean_variance`,
-/// and the next observation has variance `noise_variance + mean_variance`.
+/// A location–scale mixture. In each component the expectation has variance `mean_variance`, and the next
+/// observation `noise_variance + mean_variance`. Both have the same tails, so one's intervals lie within the other's.
 ///
 /// One component without `mean_variance` is a point estimate, whose epistemic part is absent.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +105,8 @@ impl Mixture {
 
     /// The posterior of one expectation.
     pub(super) fn expectation(&self, row: usize, target: usize) -> Marginal {
-        Marginal::new(Kernel::Normal, self.components(row, target, false))
+        let kernel = Kernel::new(self.degrees_of_freedom[target].filter(|_| self.mean_variance.is_some()));
+        Marginal::new(kernel, self.components(row, target, false))
     }
 
     /// Quantiles of one expectation. Past the outermost of a few draws they are a moment-matched normal's.
@@ -143,8 +144,12 @@ impl Mixture {
     pub(super) fn draw(&self, row: usize, component: usize, generator: &mut Generator) -> Vec<f64> {
         let mut draw = self.location.slice(s![row, .., component]).to_vec();
         if let Some(variance) = &self.mean_variance {
-            for (value, variance) in draw.iter_mut().zip(variance.slice(s![row, .., component])) {
-                *value += variance.sqrt() * generator.sample::<f64, _>(StandardNormal);
+            let spreads = variance.slice(s![row, .., component]).into_iter().zip(&self.degrees_of_freedom);
+            for (value, (variance, freedom)) in draw.iter_mut().zip(spreads) {
+                // A normal over √(χ²/(ν − 2)) is Student's t with unit variance.
+                let mixing =
+                    freedom.map_or(1.0, |nu| (nu - 2.0) / (2.0 * ln_gamma_draw(0.5 * nu, generator).exp()));
+                *value += (variance * mixing).sqrt() * generator.sample::<f64, _>(StandardNormal);
             }
         }
         draw

@@ -57,6 +57,8 @@ pub struct Problem {
     pub target_scale: TargetScale,
     /// The standardised targets in the engine's precision.
     values: Vec<f32>,
+    /// The weights of rows when they are held out.
+    judging_weights: Option<Vec<f64>>,
 }
 
 impl Problem {
@@ -83,7 +85,13 @@ impl Problem {
             let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / weights.len() as f64;
             weights.iter_mut().for_each(|weight| *weight = (f64::from(*weight) / mean) as f32);
         }
-        Self { data, settings: settings.clone(), target_scale, values: standardised }
+        let judging_weights = data.weights.as_deref().map(evened);
+        Self { data, settings: settings.clone(), target_scale, values: standardised, judging_weights }
+    }
+
+    /// A row's weight in a held-out score or a calibration.
+    pub fn judging_weight(&self, row: usize) -> f64 {
+        self.judging_weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
     /// The rows as the engine takes them.
@@ -117,6 +125,20 @@ impl Problem {
         };
         Ok(Network::new(self.data.features.shape(), &[hidden, &[Layer::Dense { units }]].concat())?)
     }
+}
+
+/// `weights` with mean 1, drawn together by square roots until they are worth 100 equal rows, or half of all.
+/// A few heavy rows cannot say alone how large errors are.
+fn evened(weights: &[f32]) -> Vec<f64> {
+    let mut weights: Vec<f64> = weights.iter().map(|&weight| f64::from(weight)).collect();
+    let enough = (weights.iter().filter(|&&weight| weight > 0.0).count() as f64 / 2.0).min(100.0);
+    while weights.iter().sum::<f64>().powi(2)
+        < enough * weights.iter().map(|weight| weight * weight).sum::<f64>()
+    {
+        weights.iter_mut().for_each(|weight| *weight = weight.sqrt());
+    }
+    let mean = weights.iter().sum::<f64>() / weights.len() as f64;
+    weights.into_iter().map(|weight| weight / mean).collect()
 }
 
 fn check_settings(settings: &FitSettings) -> Result<()> {

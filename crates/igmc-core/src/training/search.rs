@@ -3,7 +3,7 @@
 //! The candidates climb a ladder of lengths together. One drops out when more training stops helping it, or when
 //! it is far behind. A schedule's early part is not a short run, so each rung is trained afresh.
 
-use igmc_nn::Rule;
+use igmc_nn::{Head, Rule};
 
 use super::{Folds, Members, Plan, Problem};
 use crate::calibration::held_out_loss;
@@ -60,6 +60,8 @@ impl Candidate {
 struct Standing {
     loss: f64,
     below: usize,
+    /// Its least squared error on any rung.
+    error: f64,
     /// What its last rung gained over the best before that.
     gain: f64,
     climbing: bool,
@@ -80,7 +82,8 @@ pub(super) fn search(
     });
     // A longer or less simple plan must win by about the noise in the difference of two mean losses.
     let judged: usize = folds.held_out_sets(judges).iter().map(|(_, rows)| rows.len()).sum();
-    let margin = 0.1 / (judged as f64).sqrt();
+    let noise = (judged as f64).sqrt().recip();
+    let margin = noise * if problem.head(0.0) == Head::Softmax { 0.1 } else { 0.5 };
 
     // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
     let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
@@ -92,7 +95,13 @@ pub(super) fn search(
         .flat_map(|below| candidates.iter().filter_map(move |candidate| plan_at(candidate, below)));
     let job = runner.job("choosing the network", plans.map(steps).sum());
     let mut standings = vec![
-        Standing { loss: f64::INFINITY, below: 0, gain: f64::INFINITY, climbing: true };
+        Standing {
+            loss: f64::INFINITY,
+            below: 0,
+            error: f64::INFINITY,
+            gain: f64::INFINITY,
+            climbing: true
+        };
         candidates.len()
     ];
     for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
@@ -102,11 +111,15 @@ pub(super) fn search(
                 job.advance(steps(plan))?;
                 continue;
             }
-            let loss = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner) {
-                Err(Error::Diverged(_)) => f64::INFINITY,
+            let (loss, error) = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner)
+            {
+                Err(Error::Diverged(_)) => (f64::INFINITY, f64::INFINITY),
                 members => held_out_loss(problem, &members?, folds, runner)?,
             };
-            standing.gain = standing.loss - loss;
+            // A density can gain by a spike on a common value, such as 0, while its mean drifts from the truth.
+            let drifted = standing.loss.is_finite() && error > standing.error * (1.0 + noise);
+            standing.gain = if drifted { f64::NEG_INFINITY } else { standing.loss - loss };
+            standing.error = standing.error.min(error);
             standing.climbing = standing.gain > -margin;
             if standing.gain > margin {
                 (standing.loss, standing.below) = (loss, below);

@@ -42,3 +42,10 @@ fn noise_is_aleatoric_distance_is_epistemic_and_sets_cover_a_rare_class() {
     // About 140 training rows are of the rare class.
     assert!(covered > 0.95 - 3.0 * (0.05_f64 * 0.95 / 140.0).sqrt(), "{covered}");
 }
+
+#[test]
+fn confidence_fades_far_from_the_data() {
+    let predictor = fit(labelled(&normals(400, 0), |x| 1.0 / (1.0 + (-3.0 * x).exp()), 1).0, &linear());
+    let mean = predict(&predictor, &[2.0, 500.0]).distribution.mean();
+    assert!(mean[[0, 1]] > 0.98 && (0.5..0.9).contains(&mean[[1, 1]]), "{mean}");
+}

@@ -1,6 +1,7 @@
-use igmc_core::data::Dataset;
+use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::prediction::Distribution;
 use igmc_core::settings::FitSettings;
+use igmc_core::{Runner, Shape};
 use ndarray::ArrayView2;
 
 use crate::{fit, linear, normals, predict, regression, uniforms};
@@ -96,4 +97,29 @@ fn weights_move_the_mean() {
     let weights = Some((0..1000).map(|row| if row % 2 == 0 { 1.0 } else { 4.0 }).collect());
     let data = Dataset { weights, ..regression(&inputs, (0..1000).map(|row| (row % 2) as f32)) };
     assert!((predict(&fit(data, &linear()), &[0.0]).distribution.mean()[[0, 0]] - 0.8).abs() < 0.03);
+}
+
+#[test]
+fn a_mostly_zero_target_keeps_its_mean() {
+    let (inputs, sizes) = (normals(1500, 0), uniforms(300, 2));
+    let values: Vec<f64> = uniforms(300, 1)
+        .iter()
+        .zip(sizes)
+        .map(|(&u, size)| if u < 0.1 { f64::from(1.0 + 3.0 * size) } else { 0.0 })
+        .collect();
+    let (features, mean) =
+        (Features::new(Shape::flat(5), inputs).unwrap(), values.iter().sum::<f64>() / 300.0);
+    let predictor =
+        fit(Dataset::new(features, Targets::Values { values, columns: 1 }), &FitSettings::default());
+    let queries = Features::new(Shape::flat(5), normals(2005, 3)).unwrap();
+    let mut found = predictor
+        .predict(&queries, &Runner::new(None).unwrap())
+        .unwrap()
+        .distribution
+        .mean()
+        .column(0)
+        .to_vec();
+    found.sort_by(f64::total_cmp);
+    // The target's deviation is 0.8.
+    assert!((found[200] - mean).abs() < 3.0 * 0.8 / 300.0_f64.sqrt(), "{} against {mean}", found[200]);
 }

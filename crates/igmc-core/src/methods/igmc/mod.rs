@@ -4,6 +4,7 @@
 //! there. A trained network's curvature gives that response, and the chain's limit then has a closed form.
 
 pub(super) mod classes;
+mod confidence;
 pub(crate) mod contrast;
 pub(super) mod matching;
 mod numbers;
@@ -13,9 +14,9 @@ use igmc_nn::{Head, Network};
 use ndarray::Axis;
 use serde::{Deserialize, Serialize};
 
+use self::confidence::Confidence;
 use self::numbers::TargetNoise;
 use super::{Fit, Linearised, Posterior, WeightDraw};
-use crate::calibration::Sharpness;
 use crate::data::{Features, Targets};
 use crate::prediction::{Dirichlet, Prediction};
 use crate::training::{Folds, Members, Plan, Problem, for_each_block};
@@ -31,7 +32,7 @@ pub struct Igmc {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Calibration {
-    Classes(Sharpness),
+    Classes(Confidence),
     Numbers(Vec<TargetNoise>),
 }
 
@@ -51,10 +52,10 @@ impl Igmc {
     ) -> Result<Fit<Self>> {
         let (sets, runner) = (folds.held_out_sets(folds.members()), &runner.silent());
         let rows: Vec<usize> = sets.iter().flat_map(|(_, rows)| rows).copied().collect();
-        let weights: Vec<f64> = rows.iter().map(|&row| f64::from(problem.examples().weight(row))).collect();
+        let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
         let inputs = |set: usize| problem.data.features.select(&sets[set].1);
         let (calibration, prediction) = match problem.data.targets.select(&rows) {
-            Targets::Classes { .. } if rows.is_empty() => (Calibration::Classes(Sharpness(1.0)), None),
+            Targets::Classes { .. } if rows.is_empty() => (Calibration::Classes(Confidence::UNCHANGED), None),
             Targets::Values { columns, .. } if rows.is_empty() => {
                 (Calibration::Numbers(vec![TargetNoise::UNCHANGED; columns]), None)
             }
@@ -63,13 +64,9 @@ impl Igmc {
                     Ok(classes::urns(&linearised, &sets[set].0, inputs(set).values()))
                 })?;
                 let (parts, strangeness): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-                let mut urns = join(parts);
-                let sharpness = Sharpness::fit(urns.mean.view(), &labels, &weights).0;
-                sharpness.apply(&mut urns.mean);
-                (
-                    Calibration::Classes(sharpness),
-                    Some(Prediction::new(urns).with_strangeness(strangeness.concat())),
-                )
+                let (urns, strangeness) = (join(parts), strangeness.concat());
+                let confidence = Confidence::fit(&urns, &strangeness, &labels, &weights);
+                (Calibration::Classes(confidence), Some(confidence.prediction(urns, strangeness)))
             }
             Targets::Values { .. } => {
                 let (noises, prediction) = numbers::calibrate(problem, &linearised, folds, runner)?;
@@ -113,10 +110,9 @@ impl Posterior for Igmc {
         Prediction::concatenate(for_each_block(features, runner, |rows| {
             let inputs = &features.values()[rows.start * size..rows.end * size];
             Ok(match &self.calibration {
-                Calibration::Classes(sharpness) => {
-                    let (mut urns, strangeness) = classes::urns(&self.linearised, &everyone, inputs);
-                    sharpness.apply(&mut urns.mean);
-                    Prediction::new(urns).with_strangeness(strangeness)
+                Calibration::Classes(confidence) => {
+                    let (urns, strangeness) = classes::urns(&self.linearised, &everyone, inputs);
+                    confidence.prediction(urns, strangeness)
                 }
                 Calibration::Numbers(noises) => {
                     numbers::prediction(&numbers::opinions(&self.linearised, &everyone, inputs), noises)
@@ -135,7 +131,7 @@ impl Posterior for Igmc {
 
     fn facts(&self) -> Vec<(String, String)> {
         let calibration = match &self.calibration {
-            Calibration::Classes(sharpness) => ("temperature", format!("{:.3}", sharpness.0.recip())),
+            Calibration::Classes(confidence) => ("temperature", format!("{:.3}", confidence.temperature())),
             Calibration::Numbers(noises) => {
                 ("noise", noises.iter().map(TargetNoise::describe).collect::<Vec<_>>().join("; "))
             }
@@ -147,7 +143,11 @@ impl Posterior for Igmc {
         self.linearised.check()?;
         let outputs = self.network().outputs();
         match (&self.calibration, self.linearised.members.plan().head) {
-            (Calibration::Classes(sharpness), Head::Softmax) if sharpness.0 > 0.0 && outputs > 1 => Ok(()),
+            (Calibration::Classes(confidence), Head::Softmax)
+                if confidence.temperature() > 0.0 && outputs > 1 =>
+            {
+                Ok(())
+            }
             (Calibration::Numbers(noises), Head::Gaussian { .. }) if 2 * noises.len() == outputs => Ok(()),
             _ => Err(Error::Data("the calibration does not fit the network".into())),
         }

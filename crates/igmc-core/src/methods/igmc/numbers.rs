@@ -69,7 +69,7 @@ pub(super) fn calibrate(
             rows.iter().flat_map(|&row| (0..*columns).map(move |target| (row, row * columns + target)));
         cells
             .zip(opinions)
-            .map(|((row, cell), opinion)| (opinion, values[cell], f64::from(problem.examples().weight(row))))
+            .map(|((row, cell), opinion)| (opinion, values[cell], problem.judging_weight(row)))
             .collect()
     };
     let sets = folds.held_out_sets(folds.members());
