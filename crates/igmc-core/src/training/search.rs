@@ -80,10 +80,11 @@ pub(super) fn search(
         500..3000 => 4,
         _ => 2,
     });
-    // A longer or less simple plan must win by about the noise in the difference of two mean losses.
+    // A longer or less simple plan must win by about the noise in the difference of two mean losses. A density
+    // fitted to very few rows flatters itself, and needs more.
     let judged: usize = folds.held_out_sets(judges).iter().map(|(_, rows)| rows.len()).sum();
     let noise = (judged as f64).sqrt().recip();
-    let margin = noise * if problem.head(0.0) == Head::Softmax { 0.1 } else { 0.5 };
+    let margin = noise * if problem.head(0.0) == Head::Softmax { 0.1 } else { 0.1 + 2.0 * noise };
 
     // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
     let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
@@ -117,7 +118,7 @@ pub(super) fn search(
                 members => held_out_loss(problem, &members?, folds, runner)?,
             };
             // A density can gain by a spike on a common value, such as 0, while its mean drifts from the truth.
-            let drifted = standing.loss.is_finite() && error > standing.error * (1.0 + noise);
+            let drifted = standing.loss.is_finite() && error > standing.error * (1.0 + 2.0 * noise);
             standing.gain = if drifted { f64::NEG_INFINITY } else { standing.loss - loss };
             standing.error = standing.error.min(error);
             standing.climbing = standing.gain > -margin;
