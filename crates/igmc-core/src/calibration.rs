@@ -161,14 +161,30 @@ impl Opinion {
     }
 }
 
-/// The mean loss of held-out rows under the members that left them out, once calibrated, and for numbers the
-/// sum of their squared errors.
+/// The calibrated loss of held-out (opinion, observed value, weight).
+///
+/// Where one value, such as 0, fills a quarter of the rows, a density gains without end by a spike on it, while its
+/// mean drifts from the truth. Such a target is scored as if its noise were normal and constant.
+fn number_loss(rows: &[(Opinion, f64, f64)]) -> f64 {
+    let mut values: Vec<f64> = rows.iter().map(|row| row.1).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    if values.chunk_by(|a, b| a == b).all(|run| 4 * run.len() < rows.len()) {
+        return NoiseModel::fit(rows, 0.1).1;
+    }
+    0.5 * rows
+        .iter()
+        .map(|(opinion, value, weight)| weight * (value - opinion.mean).powi(2))
+        .sum::<f64>()
+        .ln()
+}
+
+/// The mean loss of held-out rows under the members that left them out, once calibrated.
 pub(crate) fn held_out_loss(
     problem: &Problem,
     members: &Members,
     folds: &Folds,
     runner: &Runner,
-) -> Result<(f64, f64)> {
+) -> Result<f64> {
     const MOST_ROWS_PER_SET: usize = 2_000;
     let (features, width) = (&problem.data.features, members.plan().network.outputs());
     let mut sets = folds.held_out_sets(members.parameters().len());
@@ -189,7 +205,6 @@ pub(crate) fn held_out_loss(
             .map(move |(index, &row)| (row, outputs.iter().map(move |all| &all[index * width..][..width])))
     });
     let weight = |row: usize| problem.judging_weight(row);
-    let mut squared_error = 0.0;
     let loss = match &problem.data.targets {
         Targets::Classes { labels, .. } => {
             let (mut means, mut one) = (Array2::zeros((verdicts.clone().count(), width)), vec![0.0; width]);
@@ -216,14 +231,9 @@ pub(crate) fn held_out_loss(
                     });
                     (Opinion::pool(said), values[row * columns + target], weight(row))
                 });
-                let rows: Vec<_> = rows.collect();
-                squared_error += rows
-                    .iter()
-                    .map(|(opinion, value, weight)| weight * (value - opinion.mean).powi(2))
-                    .sum::<f64>();
-                NoiseModel::fit(&rows, 0.1).1 / *columns as f64
+                number_loss(&rows.collect::<Vec<_>>()) / *columns as f64
             })
             .sum(),
     };
-    Ok((if loss.is_nan() { f64::INFINITY } else { loss }, squared_error))
+    Ok(if loss.is_nan() { f64::INFINITY } else { loss })
 }

@@ -60,8 +60,6 @@ impl Candidate {
 struct Standing {
     loss: f64,
     below: usize,
-    /// Its least squared error on any rung.
-    error: f64,
     /// What its last rung gained over the best before that.
     gain: f64,
     climbing: bool,
@@ -96,13 +94,7 @@ pub(super) fn search(
         .flat_map(|below| candidates.iter().filter_map(move |candidate| plan_at(candidate, below)));
     let job = runner.job("choosing the network", plans.map(steps).sum());
     let mut standings = vec![
-        Standing {
-            loss: f64::INFINITY,
-            below: 0,
-            error: f64::INFINITY,
-            gain: f64::INFINITY,
-            climbing: true
-        };
+        Standing { loss: f64::INFINITY, below: 0, gain: f64::INFINITY, climbing: true };
         candidates.len()
     ];
     for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
@@ -112,15 +104,11 @@ pub(super) fn search(
                 job.advance(steps(plan))?;
                 continue;
             }
-            let (loss, error) = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner)
-            {
-                Err(Error::Diverged(_)) => (f64::INFINITY, f64::INFINITY),
+            let loss = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner) {
+                Err(Error::Diverged(_)) => f64::INFINITY,
                 members => held_out_loss(problem, &members?, folds, runner)?,
             };
-            // A density can gain by a spike on a common value, such as 0, while its mean drifts from the truth.
-            let drifted = standing.loss.is_finite() && error > standing.error * (1.0 + 2.0 * noise);
-            standing.gain = if drifted { f64::NEG_INFINITY } else { standing.loss - loss };
-            standing.error = standing.error.min(error);
+            standing.gain = standing.loss - loss;
             standing.climbing = standing.gain > -margin;
             if standing.gain > margin {
                 (standing.loss, standing.below) = (loss, below);
@@ -135,7 +123,8 @@ pub(super) fn search(
     let entrants = standings.iter().zip(candidates);
     let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - margin { next } else { best });
     let plan = winner.and_then(|(standing, candidate)| {
-        candidate.plan(if standing.below == 1 && standing.gain > WORTH_A_RUNG { 0 } else { standing.below })
+        let trusted = standing.below == 1 && standing.gain > WORTH_A_RUNG;
+        candidate.plan(if trusted { 0 } else { standing.below })
     });
     plan.ok_or_else(|| Error::Setting("there is no network to choose from".into()))
 }

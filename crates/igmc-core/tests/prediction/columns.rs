@@ -81,7 +81,8 @@ fn several_targets_get_their_own_columns_in_row_order() {
     let found = columns(&prediction, &["u", "v"], ColumnSettings::default()).unwrap();
     assert_close(number(&found, "upper_u", 19_999), 19_999.0 + 1.959_963_985 * 5_f64.sqrt(), 1e-8);
     assert_close(number(&found, "lower_v", 0), -2.570_581_836 * 3_f64.sqrt(), 1e-8);
-    assert_close(number(&found, "mean_upper_v", 0), 1.959_963_985, 1e-8);
+    assert_close(number(&found, "mean_upper_u", 0), 1.959_963_985, 1e-8);
+    assert_close(number(&found, "mean_upper_v", 0), 2.570_581_836 * 0.6_f64.sqrt(), 1e-8);
     assert_eq!(number(&found, "epistemic_share_v", 9_000), 0.2);
 }
 
