@@ -101,7 +101,11 @@ def test_frames_of_any_kind_agree_and_match_columns_by_name():
     frame, price = table()
     model = igmc.Regressor(**SMALL).fit(frame, price)
     polars = pl.DataFrame(
-        {"size": frame["size"].to_numpy(), "colour": frame["colour"].tolist()}, nan_to_null=True
+        {
+            "size": frame["size"].to_numpy(),
+            "colour": frame["colour"].to_numpy(object, na_value=None).tolist(),
+        },
+        nan_to_null=True,
     )
     polars = polars.with_columns(sold=frame["sold"].to_numpy().astype("datetime64[D]"))
     typed = frame.astype({"size": "Float64", "colour": "category"})
