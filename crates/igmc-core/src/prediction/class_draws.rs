@@ -1,6 +1,7 @@
 //! Draws of class probabilities.
 
 use ndarray::{Array2, Array3, Axis, s};
+use serde::{Deserialize, Serialize};
 
 use super::dirichlet::concentration;
 use super::marginal::{Component, Kernel, Marginal};
@@ -9,7 +10,7 @@ use crate::Result;
 use crate::special::Beta;
 
 /// Draws of class probabilities. A single draw is a point estimate, whose epistemic part is absent.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClassDraws {
     /// Row × draw × class.
     pub probabilities: Array3<f64>,

@@ -1,6 +1,7 @@
 //! Class probabilities with a Dirichlet posterior.
 
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
 use super::{Moments, check_probabilities};
 use crate::random::Generator;
@@ -8,7 +9,7 @@ use crate::special::{Beta, dirichlet_draw};
 use crate::{Error, Result};
 
 /// Class probabilities distributed as Dirichlet(mean · (1/share − 1)).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dirichlet {
     /// Row × class.
     pub mean: Array2<f64>,

@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use ndarray::{Array, Array2, ArrayView2, Axis, RemoveAxis, s};
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
 
 use super::{ClassDraws, Dirichlet, Mixture};
 use crate::data::Targets;
 use crate::{Error, Result, Runner, random};
 
 /// The distribution of the target, row by row.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Distribution {
     /// Class probabilities with a Dirichlet posterior.
     Dirichlet(Dirichlet),

@@ -3,6 +3,7 @@
 use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use rand::RngExt;
 use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
 
 use super::marginal::{Component, Kernel, Marginal};
 use super::{Moments, check_weights, mean_and_variance};
@@ -14,7 +15,7 @@ use crate::{Error, Result};
 /// observation `noise_variance + mean_variance`. Both have the same tails, so one's intervals lie within the other's.
 ///
 /// One component without `mean_variance` is a point estimate, whose epistemic part is absent.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mixture {
     /// Row × target × component.
     pub location: Array3<f64>,

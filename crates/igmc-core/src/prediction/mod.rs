@@ -22,7 +22,7 @@ pub use sets::SetCalibration;
 use crate::{Error, Result};
 
 /// The predictive distributions of some rows, and how familiar each row is.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prediction {
     /// The distributions themselves.
     pub distribution: Distribution,

@@ -1,6 +1,7 @@
 //! From finished chains to a prediction, with the floor of the printed estimator removed.
 
 use ndarray::{Array1, Array2, Array3, ArrayView2, ArrayView3, Axis, s};
+use serde::{Deserialize, Serialize};
 
 use super::{Chain, Outputs, Run};
 use crate::prediction::{Column, ColumnSettings, ColumnValues, Dirichlet, Mixture, Prediction};
@@ -13,7 +14,7 @@ const JACKKNIFE_GROUPS: usize = 64;
 const LEAST_GAP: f64 = 1e-3;
 
 /// The result of a run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retrained {
     /// For each query, the learner's mean prediction before anything was added, and the variances.
     pub prediction: Prediction,
