@@ -47,7 +47,7 @@ impl Predictor {
         let problem = Problem::scaled(Dataset::new(training, targets), settings, scale);
         let members =
             Members::new(Plan { network, head, recipe: Plan::table_recipe(rows, 0) }, vec![parameters]);
-        let linearised = Linearised::measure(&problem, members, &Folds::none(rows, 1), None, runner)?;
+        let linearised = Linearised::imported(&problem, members, runner)?;
         let (problem, folds) = match &held_out {
             Some(held_out) => (held_out, Folds::all_held_out(held_out.data.rows())),
             None => (&problem, Folds::none(rows, 1)),

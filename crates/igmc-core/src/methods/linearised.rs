@@ -58,9 +58,9 @@ impl Response {
 /// own ridge is smaller by that factor. Otherwise a crowded sketch understates the response.
 fn likeliest_precision(members: &Members, spectra: &[Spectrum]) -> f64 {
     let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
-    let weights = members.parameters().iter().flatten();
-    let squared_norm: f64 = weights.clone().map(|&value| f64::from(value).powi(2)).sum();
-    let folded = eigenvalues.len() < weights.count();
+    let weights = members.parameters();
+    let squared_norm: f64 = spectra.iter().zip(weights).map(|(one, weights)| one.squared_norm(weights)).sum();
+    let folded = eigenvalues.len() < weights.iter().map(Vec::len).sum();
     let halve = |(low, high): (f64, f64), _| {
         let precision = (low * high).sqrt();
         let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
@@ -91,7 +91,7 @@ impl Linearised {
         response: Option<Response>,
         runner: &Runner,
     ) -> Result<Self> {
-        let spectra = Self::spectra(problem, &members, folds, runner)?;
+        let spectra = Self::spectra(problem, &members, folds, Form::Factored, runner)?;
         let likeliest = || Response::Ridge { precision: likeliest_precision(&members, &spectra) };
         let response = response.unwrap_or_else(likeliest);
         Self::filtered(members, &spectra, response, runner)
@@ -104,7 +104,7 @@ impl Linearised {
         folds: &Folds,
         runner: &Runner,
     ) -> Result<Self> {
-        let spectra = Self::spectra(problem, &members, folds, runner)?;
+        let spectra = Self::spectra(problem, &members, folds, Form::Factored, runner)?;
         let response = match Response::of_recipe(&members.plan().recipe) {
             Some(flow) => flow,
             None => {
@@ -117,10 +117,20 @@ impl Linearised {
         Self::filtered(members, &spectra, response, runner)
     }
 
+    /// The same for a network that was trained elsewhere on every row, which is taken to be by Adam.
+    pub(crate) fn imported(problem: &Problem, members: Members, runner: &Runner) -> Result<Self> {
+        let folds = Folds::none(problem.data.rows(), 1);
+        let spectra = Self::spectra(problem, &members, &folds, Form::Adaptive, runner)?;
+        let precision = likeliest_precision(&members, &spectra);
+        Self::filtered(members, &spectra, Response::Ridge { precision }, runner)
+    }
+
+    /// `unsketched` is the form for images and for large networks.
     fn spectra(
         problem: &Problem,
         members: &Members,
         folds: &Folds,
+        unsketched: Form,
         runner: &Runner,
     ) -> Result<Vec<Spectrum>> {
         let (plan, count) = (members.plan(), members.parameters().len());
@@ -129,7 +139,7 @@ impl Linearised {
         let form = if sketched || parameters <= SKETCH_SIZE {
             Form::Sketched { size: SKETCH_SIZE }
         } else {
-            Form::Factored
+            unsketched
         };
         let job = runner.job("measuring curvature", count as u64);
         runner.map(count, |member| {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::linear_algebra::Symmetric;
 use super::matrix::{Matrix, View};
 use crate::kernels::padded;
+use crate::kernels::pointwise::dot;
 use crate::kernels::product::Onto;
 
 /// Square matrices along a diagonal: first second moments, and then their eigenvectors.
@@ -59,6 +60,31 @@ impl Basis {
         Self(self.0.iter().map(|moments| Symmetric::from_matrix(moments).eigen().vectors()).collect())
     }
 
+    /// The eigenvectors after each value is scaled by its second moment to the power −¼, with that scale kept in
+    /// them. The basis is then orthonormal in the metric of Adam, whose steps go as the moment to the power −½.
+    pub fn into_adaptive_eigenvectors(self) -> Self {
+        /// As a share of the mean, this bounds the scale of a value that was always 0.
+        const LEAST_MOMENT: f32 = 1e-3;
+        let diagonal =
+            Vec::from_iter(self.0.iter().flat_map(|part| (0..part.rows).map(|at| part.row(at)[at])));
+        let mean = (diagonal.iter().sum::<f32>() / diagonal.len() as f32).max(f32::MIN_POSITIVE);
+        let scales = Vec::from_iter(diagonal.iter().map(|moment| (moment / mean + LEAST_MOMENT).powf(-0.25)));
+        let adapted = |(range, part): (Range<usize>, &Matrix)| {
+            let (scales, size) = (&scales[range], part.rows);
+            let moments = Matrix::from_fn(size, size, |row, column| {
+                scales[row] * part.row(row)[column] * scales[column]
+            });
+            let vectors = Symmetric::from_matrix(&moments).eigen().vectors();
+            Matrix::from_fn(size, size, |row, column| scales[row] * vectors.row(row)[column])
+        };
+        Self(self.parts().map(adapted).collect())
+    }
+
+    /// The square of each value's scale, which is 1 unless the eigenvectors are adaptive.
+    pub fn squared_scales(&self) -> impl Iterator<Item = f32> {
+        self.0.iter().flat_map(|part| (0..part.rows).map(|row| dot(part.row(row), part.row(row))))
+    }
+
     /// Writes the coordinates of each of `rows`.
     pub fn rotate(&self, rows: View, rotated: &mut Matrix) {
         rotated.resize(rows.size.0, rows.size.1);
@@ -67,7 +93,7 @@ impl Basis {
         }
     }
 
-    /// The basis whose rotation undoes this one's.
+    /// The transpose, which takes coordinates back to a step in the values.
     pub fn inverse(&self) -> Self {
         Self(
             self.0

@@ -81,7 +81,12 @@ impl Site<'_> {
 }
 
 /// One pass over the terms finds the bases, and a second the eigenvalues.
-pub(super) fn measure(weights: &Weights, terms: &Terms, proceed: &mut dyn FnMut() -> bool) -> Vec<Factors> {
+pub(super) fn measure(
+    weights: &Weights,
+    terms: &Terms,
+    adaptive: bool,
+    proceed: &mut dyn FnMut() -> bool,
+) -> Vec<Factors> {
     let network = weights.network();
     let Scratch { gradient, matrices: [first, second, third], .. } = &mut Scratch::default();
     let empty = |site: Site| {
@@ -112,7 +117,7 @@ pub(super) fn measure(weights: &Weights, terms: &Terms, proceed: &mut dyn FnMut(
     });
 
     let unscaled = |(site, (inputs, outputs)): (Site, (Basis, Basis))| Factors {
-        inputs: inputs.into_eigenvectors(),
+        inputs: if adaptive { inputs.into_adaptive_eigenvectors() } else { inputs.into_eigenvectors() },
         outputs: outputs.into_eigenvectors(),
         scales: Matrix::zeros(site.block.fan_in + 1, site.block.outputs),
     };
@@ -205,6 +210,11 @@ impl Factors {
 
     pub fn eigenvalues(&self) -> impl Iterator<Item = f64> {
         self.scales.entries().map(f64::from)
+    }
+
+    /// The square of each parameter's scale.
+    pub fn squared_scales(&self) -> impl Iterator<Item = f32> {
+        self.inputs.squared_scales().flat_map(|scale| std::iter::repeat_n(scale, self.scales.columns))
     }
 
     pub fn filtered(&self, filter: &dyn Fn(f64) -> f64) -> Self {

@@ -26,6 +26,9 @@ pub enum Form {
     /// Eigenvalue-corrected Kronecker factors (George et al. 2018). They scale to any network, but take the
     /// layers as independent, and so overstate the response of one that has more weights than data.
     Factored,
+    /// The same in the coordinates in which Adam is plain gradient descent. Weights on inputs that the data seldom
+    /// uses then respond more.
+    Adaptive,
     /// All the layers together, folded into at most `size` random directions. This is exact for a network with
     /// no more parameters, and close while the data determines fewer directions than that.
     Sketched {
@@ -66,7 +69,9 @@ impl Spectrum {
         proceed: &mut dyn FnMut() -> bool,
     ) -> Self {
         Self(match form {
-            Form::Factored => Decomposition::Factored(factored::measure(weights, terms, proceed)),
+            Form::Factored | Form::Adaptive => {
+                Decomposition::Factored(factored::measure(weights, terms, form == Form::Adaptive, proceed))
+            }
             Form::Sketched { size } => {
                 Decomposition::Sketched(SketchSpectrum::measure(weights, terms, size, seed, proceed))
             }
@@ -79,6 +84,14 @@ impl Spectrum {
             Decomposition::Factored(layers) => layers.iter().flat_map(Factors::eigenvalues).collect(),
             Decomposition::Sketched(sketch) => sketch.eigen.values.clone(),
         }
+    }
+
+    /// ‖θ‖² in the coordinates that the eigenvalues are in.
+    pub fn squared_norm(&self, parameters: &[f32]) -> f64 {
+        let squares = parameters.iter().map(|&value| f64::from(value).powi(2));
+        let Decomposition::Factored(layers) = &self.0 else { return squares.sum() };
+        let scales = layers.iter().flat_map(Factors::squared_scales);
+        squares.zip(scales).map(|(square, scale)| square / f64::from(scale)).sum()
     }
 
     /// The matrix g(G), for a positive function g of the eigenvalues such as 1/(λ + prior precision).

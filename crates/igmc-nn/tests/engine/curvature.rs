@@ -126,11 +126,29 @@ fn factors_are_close_for_one_layer_even_from_a_sample_of_terms() {
 }
 
 #[test]
+fn adaptive_factors_free_the_weights_of_a_faint_input_as_adam_does() {
+    let mut case = Case::new(Shape::flat(5), "linear", 3, 2000);
+    case.inputs.iter_mut().step_by(5).for_each(|input| *input *= 0.25);
+    let spectrum = case.spectrum(Form::Adaptive, 3000);
+    let unit = |input: usize| Vec::from_iter((0..5).map(|at| 100.0 * f32::from(at == input)));
+    let [faint, usual] =
+        [0, 1].map(|input| case.variance(&spectrum.filtered(&|_| 1.0), &unit(input), &CONTRAST));
+    assert!((faint / usual - 4.0).abs() < 0.4, "{faint} and {usual}");
+    let norm =
+        |input: usize| spectrum.squared_norm(&Vec::from_iter((0..18).map(|at| f32::from(at == 3 * input))));
+    assert!((norm(1) / norm(0) / (faint / usual) - 1.0).abs() < 1e-3);
+    // Where the data outweighs the ridge, the coordinates make no difference.
+    let exact = exact_variance(&case.root(), &case.gradient(&unit(0), &CONTRAST).0);
+    let ratio = case.variance(&spectrum.filtered(RIDGE), &unit(0), &CONTRAST) / exact;
+    assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
+}
+
+#[test]
 fn draws_have_the_variance_that_a_probe_reports() {
     const DRAWS: usize = 2000;
     let (case, query) = (Case::new(IMAGE, "conv:4,pool,dense:6", 3, 50), normals(IMAGE.size(), 5));
     let gradient = case.gradient(&query, &CONTRAST).0;
-    for form in [Form::Factored, Form::Sketched { size: 112 }] {
+    for form in [Form::Factored, Form::Adaptive, Form::Sketched { size: 112 }] {
         let (covariance, mut noise) = (case.spectrum(form, 1000).filtered(RIDGE), Noise::new(0));
         let moves = (0..DRAWS).map(|_| {
             covariance
