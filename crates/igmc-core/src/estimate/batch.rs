@@ -10,12 +10,17 @@ use crate::{Error, Result, Runner};
 pub type Shortcut<'a> = Box<dyn Fn(&mut Batch<'_>) -> Result<()> + Sync + 'a>;
 
 /// What chains end with, one chain after another.
-#[derive(Default)]
 pub(super) struct Outcomes {
     /// The statistic: one value, or one for each column or category.
     pub statistics: Vec<f64>,
     /// For the diagnostic, in each column: the completed mean, and the variance of generated values about it.
     pub moments: Vec<Moments>,
+}
+
+impl Outcomes {
+    fn with_room(chains: usize) -> Self {
+        Self { statistics: Vec::with_capacity(chains), moments: Vec::with_capacity(chains) }
+    }
 }
 
 /// A few chains that share a thread and a stream of random numbers.
@@ -32,9 +37,14 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     /// Records a chain by the distribution that it ends with.
+    #[inline]
     pub fn record(&mut self, population: &dyn Population) -> Result<()> {
-        let value = self.statistic.of_population(population, self.sample.rows())?;
-        self.push(value, population.moments());
+        let moments = population.moments();
+        let value = match self.statistic {
+            Statistic::Mean => moments.mean,
+            other => other.of_population(population, self.sample.rows())?,
+        };
+        self.push(value, moments);
         Ok(())
     }
 
@@ -49,8 +59,12 @@ impl Batch<'_> {
     }
 
     pub(super) fn record_weighted(&mut self, rows: &Weighted<'_>) -> Result<()> {
-        self.statistic.of_weighted(rows, self.sample.rows(), &mut self.outcomes.statistics)?;
-        self.outcomes.moments.extend((0..rows.columns).map(|column| rows.moments(column)));
+        let Outcomes { statistics, moments } = &mut self.outcomes;
+        moments.extend((0..rows.columns).map(|column| rows.moments(column)));
+        if !matches!(self.statistic, Statistic::Mean) {
+            return self.statistic.of_weighted(rows, self.sample.rows(), statistics);
+        }
+        statistics.extend(moments[moments.len() - rows.columns..].iter().map(|moments| moments.mean));
         Ok(())
     }
 }
@@ -73,7 +87,7 @@ pub(super) fn run(
     let batches = runner.map(plan.chains.div_ceil(size), |index| {
         let chains = size.min(plan.chains - index * size);
         let random = random::stream(settings.seed, "chains", index as u64);
-        let (statistic, outcomes) = (&settings.statistic, Outcomes::default());
+        let (statistic, outcomes) = (&settings.statistic, Outcomes::with_room(chains));
         let mut batch = Batch { chains, random, statistic, sample, outcomes, runner };
         work(&mut batch)?;
         if batch.outcomes.moments.len() != chains * sample.columns() {
@@ -84,7 +98,7 @@ pub(super) fn run(
         Ok(batch.outcomes)
     })?;
 
-    let mut all = Outcomes::default();
+    let mut all = Outcomes::with_room(plan.chains);
     for outcomes in batches {
         all.statistics.extend(outcomes.statistics);
         all.moments.extend(outcomes.moments);

@@ -31,6 +31,7 @@ mod select;
 mod settings;
 mod statistic;
 mod steps;
+mod variates;
 
 pub use approach::{Approach, Chain, Prior, Properties};
 pub use batch::{Batch, Shortcut};

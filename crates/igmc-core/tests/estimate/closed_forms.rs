@@ -8,6 +8,8 @@ use igmc_core::random::Generator;
 use rand_distr::{Exp, Normal, Poisson};
 use serde_json::json;
 use statrs::distribution::{Beta, ChiSquared, ContinuousCDF, Gamma, InverseGamma, StudentsT};
+use statrs::function::beta::ln_beta;
+use statrs::function::factorial::ln_binomial;
 
 use crate::{
     RUNNER, assert_alike, assert_follows, assert_moments, drawn, misfit, moments, run, settings, successes,
@@ -166,14 +168,41 @@ fn shares_of_labels_are_dirichlet() {
 }
 
 #[test]
-fn a_categorical_urn_reaches_its_share_whether_stepped_or_drawn_at_once() {
+fn a_categorical_urn_reaches_its_share_at_any_depth() {
     let values = [1.0, 1.0, 1.0, 2.0, 5.0, 5.0, 9.0];
     let (mean, variance) = moments(&values);
-    for (depth, copies) in [(3, 1), (4000, 1), (4001, 1), (30, 20_000)] {
+    for (depth, copies) in [(3, 1), (4000, 1), (20_000, 1), (30, 20_000)] {
         let result =
             run(&values.repeat(copies), json!({"family": "categorical", "prior": 0, "depth": depth}));
         let (rows, depth) = (7.0 * copies as f64, f64::from(depth));
         assert_moments(&result.draws, mean, variance / (rows + 1.0) * depth / (rows + depth));
+    }
+}
+
+#[test]
+fn a_categorical_urn_of_two_outcomes_is_beta_binomial() {
+    for (ones, rows, depth) in [(2, 5, 200), (700, 1000, 60), (30_000, 100_000, 2000)] {
+        let settings = json!({"family": "categorical", "prior": 0, "depth": depth, "chains": 200_000});
+        let (a, b) = (ones as f64, (rows - ones) as f64);
+        let mass = |drawn: u64| {
+            let ways = ln_binomial(depth, drawn) + ln_beta(a + drawn as f64, b + (depth - drawn) as f64);
+            (ways - ln_beta(a, b)).exp()
+        };
+        let mut below = Vec::from_iter((0..=depth).map(mass));
+        (1..below.len()).for_each(|drawn| below[drawn] += below[drawn - 1]);
+        let draws = run(&successes(ones, rows), settings).draws;
+        let counts = draws.values().iter().map(|share| (share * (a + b + depth as f64) - a).round());
+        assert_follows(&Vec::from_iter(counts).try_into().unwrap(), |drawn| below[drawn as usize]);
+    }
+}
+
+#[test]
+fn the_bernoulli_limit_is_beta_from_the_smallest_counts_to_the_largest() {
+    for (events, trials) in [(1, 2), (1, 40), (7, 9), (3000, 1_000_000)] {
+        let chosen = settings(json!({"prior": 0, "chains": 200_000}));
+        let draws = estimate(&Sample::counts(events, trials).unwrap(), &chosen, &RUNNER).unwrap().draws;
+        let exact = Beta::new(events as f64, (trials - events) as f64).unwrap();
+        assert_follows(&draws, |share| exact.cdf(share));
     }
 }
 

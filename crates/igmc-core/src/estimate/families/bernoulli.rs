@@ -5,8 +5,9 @@ use fearless_simd_macros::simd;
 use igmc_nn::simd_level;
 use rand::RngExt;
 
-use super::{Family, gamma_draw};
+use super::Family;
 use crate::estimate::lanes::{self, CHAINS, Segment, VECTORS};
+use crate::estimate::variates::gamma_draws;
 use crate::estimate::{
     Approach, Batch, Chain, Conjugate, EstimateSettings, Moments, Population, Prior, Properties, Range,
     Sample, Shortcut, Statistic,
@@ -40,12 +41,11 @@ impl Bernoulli {
     }
 
     fn limit(&self, batch: &mut Batch<'_>) -> Result<()> {
-        (0..batch.chains).try_for_each(|_| {
-            // One of the shapes is at least 1, so the sum cannot underflow.
-            let [successes, failures] =
-                [self.successes, self.failures].map(|count| gamma_draw(count, &mut batch.random));
-            batch.record(&Coin(successes / (successes + failures)))
-        })
+        let [successes, failures] =
+            [self.successes, self.failures].map(|count| gamma_draws(count, &mut batch.random));
+        // One of the shapes is at least 1, so the sum cannot underflow.
+        (0..batch.chains)
+            .try_for_each(|at| batch.record(&Coin(successes[at] / (successes[at] + failures[at]))))
     }
 
     fn stepped(&self, depth: u64, batch: &mut Batch<'_>) -> Result<()> {

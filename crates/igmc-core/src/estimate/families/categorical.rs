@@ -1,15 +1,11 @@
 //! Φ(S) draws each outcome in proportion to its count plus A: an urn whose limit is a Dirichlet distribution.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
-use fearless_simd_macros::simd;
-use igmc_nn::simd_level;
 use rand::RngExt;
-use rand_distr::Binomial;
 
+use super::Family;
 use super::bernoulli::Coin;
-use super::{Family, gamma_draw};
-use crate::estimate::lanes::{self, CHAINS, Segment, VECTORS};
 use crate::estimate::population::Weighted;
+use crate::estimate::variates::{Binomials, gamma_draws};
 use crate::estimate::{
     Approach, Batch, Chain, Conjugate, EstimateSettings, Population, Prior, Properties, Range, Sample,
     Shortcut, Statistic,
@@ -58,45 +54,29 @@ impl Categorical {
         }
     }
 
-    /// The urn's contents at the end of a chain, up to a factor.
+    /// Turns `weights`, the urn's limit, into its contents after `depth` steps.
     ///
-    /// Its draws are independent given its limit, so H steps are one multinomial draw.
-    fn finish(&self, depth: Option<u64>, random: &mut Generator, weights: &mut [f64]) {
-        weights.iter_mut().zip(&self.counts).for_each(|(weight, &count)| *weight = gamma_draw(count, random));
-        let Some(mut left) = depth else { return };
-        let mut unassigned: f64 = weights.iter().sum();
+    /// Its draws are independent given its limit, so the steps are one multinomial draw.
+    fn step(&self, depth: u64, binomials: &Binomials, random: &mut Generator, weights: &mut [f64]) {
+        let (mut left, mut unassigned): (u64, f64) = (depth, weights.iter().sum());
         let last = weights.iter().rposition(|&weight| weight > 0.0);
         for (outcome, (weight, count)) in weights.iter_mut().zip(&self.counts).enumerate() {
-            let share = if Some(outcome) == last { 1.0 } else { *weight / unassigned.max(*weight) };
-            let drawn = Binomial::new(left, share).map_or(0, |binomial| random.sample(binomial));
+            let drawn = match Some(outcome) == last {
+                true => left,
+                false => binomials.draw(left, *weight / unassigned.max(*weight), random),
+            };
             (left, unassigned) = (left - drawn, unassigned - *weight);
             *weight = count + drawn as f64;
         }
     }
 
-    /// For each outcome, each chain's draws of it or an earlier one, where taking the steps is the faster way.
-    fn stepped(&self, depth: u64, seed: u64) -> Option<Vec<[f64; CHAINS]>> {
-        const MOST_STEPS: u64 = 4000;
-        /// Counts up to this keep their fractions in an `f32`.
-        const MOST_BALLS: f64 = 1e5;
-        (depth <= MOST_STEPS && self.size <= MOST_BALLS).then(|| {
-            let segment = Segment { rows: self.size, steps: depth as u32, seed };
-            dispatch!(simd_level(), simd => draw_from_urns(simd, &self.counts, segment))
-        })
-    }
-
-    fn run(&self, depth: Option<u64>, batch: &mut Batch<'_>) -> Result<()> {
+    fn run(&self, depth: Option<u64>, binomials: &Binomials, batch: &mut Batch<'_>) -> Result<()> {
+        let limits = Vec::from_iter(self.counts.iter().map(|&count| gamma_draws(count, &mut batch.random)));
         let mut weights = vec![0.0; self.counts.len()];
-        let stepped = depth.and_then(|depth| self.stepped(depth, batch.random.random()));
         for chain in 0..batch.chains {
-            match &stepped {
-                Some(drawn) => {
-                    let mut before = 0.0;
-                    for ((weight, count), up_to) in weights.iter_mut().zip(&self.counts).zip(drawn) {
-                        (*weight, before) = (count + (up_to[chain] - before), up_to[chain]);
-                    }
-                }
-                None => self.finish(depth, &mut batch.random, &mut weights),
+            weights.iter_mut().zip(&limits).for_each(|(weight, limit)| *weight = limit[chain]);
+            if let Some(depth) = depth {
+                self.step(depth, binomials, &mut batch.random, &mut weights);
             }
             match self.positive {
                 Some(positive) => {
@@ -113,30 +93,6 @@ impl Categorical {
         }
         Ok(())
     }
-}
-
-#[simd]
-fn draw_from_urns<S: Simd>(simd: S, counts: &[f64], segment: Segment) -> Vec<[f64; CHAINS]> {
-    // Balls lie in the order of their outcomes, so a draw moves up every boundary beyond it.
-    let (mut noise, mut starts) = (lanes::generators(simd, segment.seed), Vec::new());
-    counts[..counts.len() - 1]
-        .iter()
-        .for_each(|count| starts.push(starts.last().unwrap_or(&0.0) + *count as f32));
-    let mut boundaries: Vec<_> = starts.iter().map(|&start| [f32x16::splat(simd, start); VECTORS]).collect();
-    for step in 0..segment.steps {
-        let per_word = (segment.rows as f32 + step as f32) / lanes::WORDS;
-        let mut balls = [f32x16::splat(simd, per_word); VECTORS];
-        for vector in 0..VECTORS {
-            balls[vector] *= noise[vector].word().to_float::<f32x16<S>>();
-        }
-        for boundary in &mut boundaries {
-            for (boundary, ball) in boundary.iter_mut().zip(balls) {
-                *boundary = ball.simd_lt(*boundary).select(*boundary + 1.0, *boundary);
-            }
-        }
-    }
-    let moved = |(end, start)| lanes::unpack(end).map(|end| (end - f64::from(start)).round());
-    boundaries.into_iter().zip(starts).map(moved).chain([[f64::from(segment.steps); CHAINS]]).collect()
 }
 
 impl Approach for Categorical {
@@ -165,7 +121,8 @@ impl Approach for Categorical {
 
     fn shortcut(&self, statistic: &Statistic, depth: Option<u64>) -> Option<Shortcut<'_>> {
         let needs_rows = depth.is_some() && matches!(statistic, Statistic::Function(_));
-        (!needs_rows).then(|| Box::new(move |batch: &mut Batch<'_>| self.run(depth, batch)) as _)
+        let binomials = Binomials::new(depth.unwrap_or(0));
+        (!needs_rows).then(|| Box::new(move |batch: &mut Batch<'_>| self.run(depth, &binomials, batch)) as _)
     }
 }
 

@@ -13,10 +13,10 @@ mod urn;
 use std::fmt;
 
 use clap::ValueEnum;
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::deep::Kind;
+use super::variates::gamma_draw;
 use super::{Approach, EstimateSettings, Sample, Statistic};
 use crate::random::Generator;
 use crate::{Error, Result, Runner};
@@ -115,11 +115,6 @@ impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.to_possible_value().expect("no family is hidden").get_name())
     }
-}
-
-/// A draw from Gamma(`shape`, 1). A shape of 0 gives 0.
-fn gamma_draw(shape: f64, random: &mut Generator) -> f64 {
-    rand_distr::Gamma::new(shape, 1.0).map_or(0.0, |gamma| random.sample(gamma))
 }
 
 /// A positive draw with mean 1 and this variance, which keeps a scaled parameter in its support.
