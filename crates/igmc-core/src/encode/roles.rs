@@ -109,8 +109,11 @@ impl Roles {
         if let Some((_, name)) =
             exclusive.iter().enumerate().find(|(at, name)| exclusive[..*at].contains(name))
         {
-            let name = quote(name);
-            return Err(Error::Setting(format!("{name} can be only one of target, group, time and weight")));
+            let fault = match roles.governing().any(|taken| taken == *name) {
+                true => "can be only one of target, group, time and weight",
+                false => "is named twice as a target; name it once",
+            };
+            return Err(Error::Setting(format!("{} {fault}", quote(name))));
         }
         Ok(roles)
     }

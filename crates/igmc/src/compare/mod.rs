@@ -129,6 +129,7 @@ impl Comparison {
         encoded.notes.iter().for_each(|text| note(text));
         // With fewer rows, a target of whole numbers could be taken for the other task.
         let roles = &Roles { task: Some(encoder.task()), ..roles.clone() };
+        let all_rows = test.is_none().then_some(encoded.rows.len());
         let (train, test, split) = match test {
             Some(test) => (data, test, "separate test data"),
             None => {
@@ -182,7 +183,15 @@ impl Comparison {
             match outcome {
                 Ok(entry) => comparison.methods.push(entry),
                 // Bad data would fail every method alike, each after its own wait.
-                Err(error @ Error::Data(_)) if comparison.methods.is_empty() => return Err(error),
+                Err(Error::Data(cause)) if comparison.methods.is_empty() => {
+                    let held_out = all_rows.map(|rows| {
+                        format!(
+                            " (with {} of the {rows} rows held out to score on; --test holds none out)",
+                            test.rows()
+                        )
+                    });
+                    return Err(Error::Data(cause + &held_out.unwrap_or_default()));
+                }
                 Err(Error::Interrupted) => return Err(Error::Interrupted),
                 Err(error) => {
                     note(&format!("{method} failed: {error}"));

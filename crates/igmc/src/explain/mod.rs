@@ -165,7 +165,7 @@ impl Explanation {
         columns.chain(own).collect()
     }
 
-    /// The posterior and then the saliency, each cut to its `most` largest lines.
+    /// The posterior and then the saliency, each cut to its `most` largest lines. A saliency says what it is `of`.
     pub fn table(&self, most: usize) -> Result<Table> {
         let parts = [("posterior", &self.posterior), ("saliency", &self.saliency)];
         let lines = parts.map(|(part, beliefs)| {
@@ -189,6 +189,10 @@ impl Explanation {
             numbers("sd", |belief| belief.sd),
             numbers("lower", |belief| belief.lower),
             numbers("upper", |belief| belief.upper),
+            (
+                "of".into(),
+                Cells::text(lines.iter().map(|line| if line.0 == "saliency" { &self.of } else { "" })),
+            ),
         ])
     }
 }

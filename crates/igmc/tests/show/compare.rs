@@ -38,4 +38,7 @@ fn every_method_is_scored_on_the_given_test_rows() {
     let linear = entries.last().unwrap();
     assert!(["best", "within_noise"].iter().any(|key| names(&linear[key]).contains(&"accuracy")));
     folder.assert_fails("compare train.csv --target label --methods magic", 2, "igmc");
+    folder.simulate("five.csv", "x,y", 5, parabola(1.0));
+    folder.assert_fails("compare five.csv --target y", 1, "1 of the 5 rows held out");
+    folder.assert_fails("compare five.csv --target y,y", 2, "named twice");
 }

@@ -45,6 +45,7 @@ fn saliency_finds_the_pixel_that_decides_an_image() {
     let strongest: Vec<&str> =
         table.lines().find(|line| line.starts_with("saliency")).unwrap().split(',').collect();
     assert!(strongest[1] == "y=2 x=3" && strongest[3].parse::<f64>().unwrap() > 0.0, "{strongest:?}");
+    assert_eq!(strongest.last(), Some(&"1"));
     assert!(image::open(folder.path("row.png")).is_ok());
     folder.output("evaluate model.igmc images.idx --labels labels.idx --report report.html");
     assert_eq!(folder.read("report.html").matches("<img src=\"data:image/png").count(), 24);
