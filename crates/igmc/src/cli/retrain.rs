@@ -1,23 +1,18 @@
 //! `igmc retrain`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use ndarray::{Axis, s};
+use ndarray::Axis;
 
 use super::Console;
-use crate::checkpoint::{self, Checkpoint};
 use crate::data::{Dataset, Features};
-use crate::estimate::deep::Kind;
-use crate::plot::{self, Figure, Plot};
+use crate::model::{LearnerName, Retraining};
+use crate::plot::{self, Figure};
 use crate::prediction::{ColumnSettings, find_class};
 use crate::read::ReadOptions;
-use crate::retrain::{Chain, DeepLearner, Learner, NetworkLearner, RetrainSettings, Retrained, Run};
-use crate::table::{Cells, Table, counted};
+use crate::retrain::{RetrainSettings, Retrained};
+use crate::table::{Cells, Table};
 use crate::{Error, Model, Result, write};
-
-const MOST_PANELS: usize = 12;
-const MOST_CURVES: usize = 6;
 
 /// What `retrain` and `audit` both read.
 #[derive(clap::Args)]
@@ -90,19 +85,6 @@ pub struct Arguments {
     columns: ColumnSettings,
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-enum LearnerName {
-    /// The model's own network and training
-    #[default]
-    Network,
-    /// A conditional variational autoencoder, for numbers
-    Vae,
-    /// A conditional generative adversarial network, for numbers
-    Gan,
-    /// A conditional diffusion model, for numbers
-    Diffusion,
-}
-
 fn part(word: &str) -> Result<(usize, usize), &'static str> {
     let parsed = word.split_once('/').and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
     parsed.filter(|&(part, of)| (1..=of).contains(&part)).ok_or("give I/N with I from 1 to N, such as 3/16")
@@ -133,30 +115,13 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
         .predict(&queries.select(&Vec::from_iter(0..queries.rows().min(1))), runner)?
         .columns(names, &columns, runner)?;
 
-    let run = Run::new(queries.rows(), crate::retrain::Outputs::of(&data.targets), &settings)?;
-    let open = |folder| {
-        Checkpoint::open(folder, checkpoint::identity(&model, &queries, &format!("{learner:?}")), &run)
-    };
-    let checkpoint = checkpoint.as_deref().map(open).transpose()?;
-    let started = checkpoint.as_ref().map_or(Ok(Vec::new()), Checkpoint::chains)?;
-    let learner: Box<dyn Learner> = match learner {
-        LearnerName::Network => {
-            Box::new(NetworkLearner::new(model.predictor(), data, model.settings(), queries, runner)?)
-        }
-        LearnerName::Vae => Box::new(DeepLearner::new(Kind::Vae, data, queries)?),
-        LearnerName::Gan => Box::new(DeepLearner::new(Kind::Gan, data, queries)?),
-        LearnerName::Diffusion => Box::new(DeepLearner::new(Kind::Diffusion, data, queries)?),
-    };
-    let wanted = |index: usize| part.is_none_or(|(part, of)| index % of == part - 1);
-    announce(&run, &started, &wanted, &*learner, console)?;
-    let save = |chain: &Chain| checkpoint.as_ref().map_or(Ok(()), |checkpoint| checkpoint.save(chain));
-    let chains = run.advance(&*learner, started, &wanted, &save, runner)?;
-    if let Some((part, of)) = part {
+    let retraining = Retraining { settings, learner, checkpoint: checkpoint.as_deref(), part };
+    let Some(result) = model.retrain(data, queries, &retraining, runner, Some(&|note| console.note(note)))?
+    else {
+        let (part, of) = part.unwrap_or_default();
         console.note(format!("part {part} of {of} is saved; run again without --part for the result"));
         return Ok(());
-    }
-
-    let result = run.summarise(chains)?;
+    };
     console.notes(&result.notes);
     let table = Table::new(write::cells_of(result.columns(names, &columns, runner)?).collect())?;
     if let Some(path) = &draws {
@@ -164,38 +129,9 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     }
     if let Some(path) = &plot {
         let positive = columns.positive.as_deref().map(|label| find_class(label, names)).transpose()?;
-        figure(&result, names, positive).save(path)?;
+        Figure::of_retraining(&result, names, positive).save(path)?;
     }
     console.write_table(&table, output.as_deref())
-}
-
-/// Says how long the run will take.
-fn announce(
-    run: &Run,
-    started: &[Chain],
-    wanted: &dyn Fn(usize) -> bool,
-    learner: &dyn Learner,
-    console: &Console,
-) -> Result<()> {
-    let done: usize = started.iter().filter(|chain| wanted(chain.index())).map(Chain::steps).sum();
-    let chains = (0..run.chain_count()).filter(|&index| wanted(index)).count();
-    let left = (chains * run.settings().depth).saturating_sub(done);
-    if done > 0 {
-        console.note(format!("the checkpoint holds {}", counted(done, "training")));
-    }
-    if let Some(seconds) = if left > 0 { learner.seconds(console.runner())? } else { None } {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = console.runner().threads().min(cores).min(chains);
-        let total = Duration::from_secs_f64((seconds * left as f64 / threads as f64).clamp(1.0, 1e15));
-        console.note(format!(
-            "expected time: about {}, for {} of {} s each on {}",
-            indicatif::HumanDuration(total),
-            counted(left, "training"),
-            write::readable(seconds),
-            counted(threads, "thread"),
-        ));
-    }
-    Ok(())
 }
 
 /// A line for each query and chain.
@@ -213,36 +149,4 @@ fn draws_table(result: &Retrained, names: &[String]) -> Result<Table> {
         columns.push((format!("{prefix}_{name}"), Vec::from_iter(draws.iter().copied()).into()));
     }
     Table::new(columns)
-}
-
-/// A panel for each query, with the classes that its chains drew most; or one for each query and target.
-fn figure(result: &Retrained, names: &[String], positive: Option<usize>) -> Figure {
-    let (mut panels, classes) = (Vec::new(), result.prediction.distribution.is_classification());
-    for (row, draws) in result.draws.outer_iter().enumerate().take(MOST_PANELS) {
-        let panel = |x_label: &str| Plot::new(format!("Row {row}"), x_label, "Share of chains at or below");
-        let column = |output: usize| draws.slice(s![.., output]).to_vec();
-        if classes {
-            let totals = draws.sum_axis(Axis(0));
-            let mut shown = Vec::from_iter(
-                (0..names.len()).filter(|&class| totals[class] > 0.0 || positive == Some(class)),
-            );
-            shown.sort_by(|&a, &b| {
-                (positive == Some(b)).cmp(&(positive == Some(a))).then(totals[b].total_cmp(&totals[a]))
-            });
-            // In their own order, so that panels with the same classes colour them alike.
-            shown.truncate(MOST_CURVES);
-            shown.sort_unstable();
-            let empty = panel("Frequency of the class").x_range(0.0, 1.0);
-            panels.push(shown.iter().fold(empty, |plot, &class| plot.cdf(&names[class], &column(class))));
-        } else {
-            panels.extend(
-                names
-                    .iter()
-                    .enumerate()
-                    .map(|(target, name)| panel(&format!("Mean generated {name}")).cdf("", &column(target))),
-            );
-        }
-    }
-    panels.truncate(MOST_PANELS);
-    Figure::grid(panels.len().min(if panels.len() == 4 { 2 } else { 3 }), panels)
 }

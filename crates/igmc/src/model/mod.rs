@@ -1,6 +1,7 @@
 //! A fitted model: tables or images in, predictions out.
 
 mod file;
+mod retraining;
 mod room;
 mod stream;
 
@@ -14,6 +15,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use self::file::FORMAT;
 pub(crate) use self::file::MAGIC;
+pub use self::retraining::{LearnerName, Retraining};
 pub use self::stream::PredictSettings;
 use crate::data::{Dataset, Dependence, Features, Targets};
 use crate::encode::{Encoded, Encoder, Roles};

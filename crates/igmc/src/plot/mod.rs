@@ -10,6 +10,7 @@ mod bars;
 mod canvas;
 mod chart;
 mod picture;
+mod retrained;
 
 use std::path::Path;
 

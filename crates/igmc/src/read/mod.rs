@@ -185,11 +185,16 @@ pub fn data_for(
     }
 }
 
-/// A table, without a saved index or columns that have neither a name nor a value.
+/// A table, [without its index](without_index).
 pub fn table(path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Table> {
-    let Data { mut table, images: None, .. } = data(path, None, options, runner)? else {
+    let Data { table, images: None, .. } = data(path, None, options, runner)? else {
         return Err(Error::Data(format!("{} holds images, and a table is needed here", path.display())));
     };
+    Ok(without_index(table))
+}
+
+/// The table without a saved index, or columns that have neither a name nor a value.
+pub fn without_index(mut table: Table) -> Table {
     let (mut dropped, mut notes) = (Vec::new(), Vec::new());
     for column in table.columns() {
         if column.name().starts_with("Unnamed: ") && column.kind().is_ok_and(|kind| kind == Kind::Empty) {
@@ -200,5 +205,5 @@ pub fn table(path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Tabl
         }
     }
     table.origin.notes.extend(notes);
-    Ok(table.without(&dropped))
+    table.without(&dropped)
 }
