@@ -1,7 +1,7 @@
 //! Adjustments that are fitted on held-out rows: a temperature for classes, and the noise for numbers.
 
 use igmc_nn::{Masks, gaussian_scale};
-use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut1};
 use serde::{Deserialize, Serialize};
 
 use crate::data::Targets;
@@ -178,6 +178,53 @@ fn number_loss(rows: &[(Opinion, f64, f64)]) -> f64 {
         .ln()
 }
 
+/// What was said of held-out rows, beside their truth and their weights.
+pub(crate) enum Verdicts {
+    /// Row × class probabilities, labels and weights.
+    Classes(Array2<f64>, Vec<u32>, Vec<f64>),
+    /// For each target: each row's opinion, observed value and weight.
+    Numbers(Vec<Vec<(Opinion, f64, f64)>>),
+}
+
+impl Verdicts {
+    /// Asks for the row × class `probabilities` or the row × target `opinions` of `rows`, as the problem needs.
+    pub fn new(
+        problem: &Problem,
+        rows: &[usize],
+        probabilities: impl FnOnce() -> Result<Vec<f64>>,
+        opinions: impl FnOnce() -> Result<Vec<Opinion>>,
+    ) -> Result<Self> {
+        let weights = Vec::from_iter(rows.iter().map(|&row| problem.judging_weight(row)));
+        Ok(match problem.data.targets.select(rows) {
+            Targets::Classes { labels, count } => {
+                let means = Array2::from_shape_vec((rows.len(), count), probabilities()?);
+                Self::Classes(means.expect("each row has each class"), labels, weights)
+            }
+            Targets::Values { values, columns } => {
+                let opinions = opinions()?;
+                let column = |target: usize| {
+                    let cells = opinions.iter().zip(&values).skip(target).step_by(columns).zip(&weights);
+                    cells.map(|((&opinion, &value), &weight)| (opinion, value, weight)).collect()
+                };
+                Self::Numbers((0..columns).map(column).collect())
+            }
+        })
+    }
+
+    /// Their mean loss, once calibrated.
+    pub fn loss(&self) -> f64 {
+        let loss = match self {
+            Self::Classes(probabilities, labels, weights) => {
+                Sharpness::fit(probabilities.view(), labels, weights).1
+            }
+            Self::Numbers(targets) => {
+                targets.iter().map(|rows| number_loss(rows) / targets.len() as f64).sum()
+            }
+        };
+        if loss.is_nan() { f64::INFINITY } else { loss }
+    }
+}
+
 /// The mean loss of held-out rows under the members that left them out, once calibrated.
 pub(crate) fn held_out_loss(
     problem: &Problem,
@@ -198,42 +245,35 @@ pub(crate) fn held_out_loss(
         };
         Ok(judges.iter().map(outputs).collect::<Vec<_>>())
     })?;
-    // Each held-out row, with its judges' outputs.
-    let verdicts = sets.iter().zip(&outputs).flat_map(|((_, rows), outputs)| {
-        rows.iter()
-            .enumerate()
-            .map(move |(index, &row)| (row, outputs.iter().map(move |all| &all[index * width..][..width])))
+    // For each held-out row, its judges' outputs.
+    let said = sets.iter().zip(&outputs).flat_map(|((_, rows), outputs)| {
+        (0..rows.len()).map(move |index| outputs.iter().map(move |all| &all[index * width..][..width]))
     });
-    let weight = |row: usize| problem.judging_weight(row);
-    let loss = match &problem.data.targets {
-        Targets::Classes { labels, .. } => {
-            let (mut means, mut one) = (Array2::zeros((verdicts.clone().count(), width)), vec![0.0; width]);
-            for ((_, judges), mut mean) in verdicts.clone().zip(means.axis_iter_mut(Axis(0))) {
-                let share = 1.0 / judges.len() as f64;
-                for logits in judges {
-                    igmc_nn::softmax(logits, &mut one);
-                    mean.iter_mut().zip(&one).for_each(|(mean, p)| *mean += share * p);
-                }
+    let rows = Vec::from_iter(sets.iter().flat_map(|(_, rows)| rows.iter().copied()));
+    let probabilities = || {
+        let (mut means, mut one) = (vec![0.0; rows.len() * width], vec![0.0; width]);
+        for (judges, mean) in said.clone().zip(means.chunks_mut(width)) {
+            let share = 1.0 / judges.len() as f64;
+            for logits in judges {
+                igmc_nn::softmax(logits, &mut one);
+                mean.iter_mut().zip(&one).for_each(|(mean, p)| *mean += share * p);
             }
-            let (labels, weights): (Vec<_>, Vec<_>) =
-                verdicts.map(|(row, _)| (labels[row], weight(row))).unzip();
-            Sharpness::fit(means.view(), &labels, &weights).1
         }
-        Targets::Values { values, columns } => (0..*columns)
-            .map(|target| {
-                let rows = verdicts.clone().map(|(row, judges)| {
-                    let said = judges.map(|outputs| {
-                        (
-                            f64::from(outputs[target]),
-                            f64::from(gaussian_scale(outputs[columns + target])).powi(2),
-                            0.0,
-                        )
-                    });
-                    (Opinion::pool(said), values[row * columns + target], weight(row))
-                });
-                number_loss(&rows.collect::<Vec<_>>()) / *columns as f64
-            })
-            .sum(),
+        Ok(means)
     };
-    Ok(if loss.is_nan() { f64::INFINITY } else { loss })
+    let opinions = || {
+        let cells =
+            said.clone().flat_map(|judges| (0..width / 2).map(move |target| (judges.clone(), target)));
+        let opinions = cells.map(|(judges, target)| {
+            Opinion::pool(judges.map(|outputs| {
+                (
+                    f64::from(outputs[target]),
+                    f64::from(gaussian_scale(outputs[width / 2 + target])).powi(2),
+                    0.0,
+                )
+            }))
+        });
+        Ok(opinions.collect())
+    };
+    Ok(Verdicts::new(problem, &rows, probabilities, opinions)?.loss())
 }

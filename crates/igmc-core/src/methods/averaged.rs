@@ -1,15 +1,15 @@
 //! A prediction averaged over draws of a network, which is all that most methods need once they are fitted.
 
 use igmc_nn::{Head, Masks, Network};
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array3, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::dropout::MaskDraws;
 use super::outputs::{Outputs, interleave};
 use super::rounds::Rounds;
 use super::{Fit, Posterior, WeightDraw};
-use crate::calibration::{NoiseModel, Opinion, Sharpness};
-use crate::data::{Features, Targets};
+use crate::calibration::{NoiseModel, Opinion, Sharpness, Verdicts};
+use crate::data::Features;
 use crate::prediction::{ClassDraws, Distribution, Mixture, Prediction};
 use crate::training::{Members, Problem, for_each_block, outputs_of};
 use crate::{Error, Result, Runner};
@@ -67,7 +67,14 @@ impl Averaged {
         runner: &Runner,
     ) -> Result<Fit<Self>> {
         if !rounds.held_out.is_empty() {
-            let (sharpness, noise, _) = Self::calibration(problem, rounds, &fits, runner)?;
+            let (sharpness, noise) = match Self::verdicts(problem, rounds, &fits, runner)? {
+                Verdicts::Classes(means, labels, weights) => {
+                    (Sharpness::fit(means.view(), &labels, &weights).0.0, Vec::new())
+                }
+                Verdicts::Numbers(targets) => {
+                    (1.0, runner.map(targets.len(), |target| Ok(NoiseModel::fit(&targets[target], 0.02).0))?)
+                }
+            };
             let fact = if noise.is_empty() {
                 ("temperature".to_string(), format!("{:.3}", sharpness.recip()))
             } else {
@@ -122,8 +129,7 @@ impl Averaged {
         pilots: &[Self],
         runner: &Runner,
     ) -> Result<f64> {
-        let loss = Self::calibration(problem, rounds, pilots, runner)?.2;
-        Ok(if loss.is_nan() { f64::INFINITY } else { loss })
+        Ok(Self::verdicts(problem, rounds, pilots, runner)?.loss())
     }
 
     fn held_out(
@@ -138,44 +144,23 @@ impl Averaged {
             .collect()
     }
 
-    /// The best sharpness and noise for uncalibrated `pilots`, and their loss.
-    fn calibration(
-        problem: &Problem,
-        rounds: &Rounds,
-        pilots: &[Self],
-        runner: &Runner,
-    ) -> Result<(f64, Vec<NoiseModel>, f64)> {
-        let rows = rounds.held_out.concat();
-        let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
-        Ok(match problem.data.targets.select(&rows) {
-            Targets::Classes { labels, count } => {
-                let parts = Self::held_out(problem, rounds, pilots, runner)?;
-                let means = parts.iter().flat_map(|part| part.distribution.mean()).collect();
-                let means =
-                    Array2::from_shape_vec((rows.len(), count), means).expect("each row has each class");
-                let (sharpness, loss) = Sharpness::fit(means.view(), &labels, &weights);
-                (sharpness.0, Vec::new(), loss)
+    /// What uncalibrated `pilots` say of their held-out rows.
+    fn verdicts(problem: &Problem, rounds: &Rounds, pilots: &[Self], runner: &Runner) -> Result<Verdicts> {
+        let probabilities = || {
+            let parts = Self::held_out(problem, rounds, pilots, runner)?;
+            Ok(parts.iter().flat_map(|part| part.distribution.mean()).collect())
+        };
+        let opinions = || {
+            let mut opinions = Vec::new();
+            for (rows, pilot) in rounds.held_out.iter().zip(pilots) {
+                let features = problem.data.features.select(rows);
+                opinions.extend(
+                    pilot.by_block(&features, &runner.silent(), |outputs| Ok(outputs.opinions()))?.concat(),
+                );
             }
-            Targets::Values { values, columns } => {
-                let mut opinions = Vec::new();
-                for (rows, pilot) in rounds.held_out.iter().zip(pilots) {
-                    let features = problem.data.features.select(rows);
-                    opinions.extend(
-                        pilot
-                            .by_block(&features, &runner.silent(), |outputs| Ok(outputs.opinions()))?
-                            .concat(),
-                    );
-                }
-                let fit = |target: usize| {
-                    let column =
-                        opinions[target..].iter().zip(&values[target..]).step_by(columns).zip(&weights);
-                    let rows = column.map(|((&opinion, &value), &weight)| (opinion, value, weight));
-                    Ok(NoiseModel::fit(&Vec::from_iter(rows), 0.02))
-                };
-                let (noise, losses): (_, Vec<f64>) = runner.map(columns, fit)?.into_iter().unzip();
-                (1.0, noise, losses.iter().sum())
-            }
-        })
+            Ok(opinions)
+        };
+        Verdicts::new(problem, &rounds.held_out.concat(), probabilities, opinions)
     }
 
     /// Row × output × draw.
