@@ -6,7 +6,7 @@
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::kernels::{Buffer, pointwise};
+use crate::kernels::{Buffer, padded, pointwise};
 use crate::random::{derive_seed, stream};
 use crate::{Head, Masks, Network, Pass, Reach, Shape, Weights};
 
@@ -45,22 +45,34 @@ impl<'a> Examples<'a> {
 /// More chunks than this would cost more in gradient memory than they gain in threads.
 const MOST_CHUNKS: usize = 32;
 
+/// A thread is woken for no fewer parameters than this.
+const FEWEST_SHARED: usize = 1 << 15;
+
+/// The length of each thread's piece of `parameters` values, in whole vectors.
+pub(crate) fn piece_size(parameters: usize) -> usize {
+    let most_pieces = parameters / FEWEST_SHARED;
+    let pieces = if most_pieces > 1 { rayon::current_num_threads().min(most_pieces) } else { 1 };
+    padded(parameters.div_ceil(pieces).max(1))
+}
+
 /// Computes gradients of batches, reusing its memory.
 pub struct BatchGradient {
     objective: Objective,
     workers: Vec<Worker>,
-    /// The gradient of every chunk but the first, which goes straight to the caller's.
+    /// The gradients of chunks after the first, which goes straight to the caller's.
     chunk_gradients: Vec<Buffer>,
 }
 
 struct Objective {
-    weights: Weights,
+    network: Network,
     head: Head,
     shift: usize,
     chunk_rows: usize,
 }
 
 struct Worker {
+    /// Its own copy, which it lays out itself: that keeps the weights in its own core's cache.
+    weights: Weights,
     pass: Pass,
     output_gradient: Vec<f32>,
     shifted: Vec<f32>,
@@ -68,11 +80,14 @@ struct Worker {
     spare_gradient: Vec<f32>,
 }
 
-struct Chunk<'a> {
+/// What all chunks of a batch share.
+struct Batch<'a> {
+    objective: &'a Objective,
+    examples: &'a Examples<'a>,
     rows: &'a [usize],
+    chunk_rows: usize,
+    scale: f32,
     seed: u64,
-    gradient: &'a mut [f32],
-    loss: f64,
 }
 
 impl BatchGradient {
@@ -80,10 +95,10 @@ impl BatchGradient {
     pub fn new(network: &Network, head: Head) -> Self {
         // A chunk must be worth a thread's waking up, and worth a gradient vector of its own.
         let (work, parameters) = (network.work_per_row(), network.parameter_count());
-        let chunk_rows = ((32 * parameters).max(4_000_000) / work).clamp(8, 256) / 8 * 8;
-        let weights = network.weights(&vec![0.0; parameters], Reach::Parameters);
+        let chunk_rows =
+            (4_000_000 / work).max((parameters.saturating_mul(400) / work).min(32)).clamp(8, 256) / 8 * 8;
         Self {
-            objective: Objective { weights, head, shift: 0, chunk_rows },
+            objective: Objective { network: network.clone(), head, shift: 0, chunk_rows },
             workers: Vec::new(),
             chunk_gradients: Vec::new(),
         }
@@ -111,43 +126,48 @@ impl BatchGradient {
             return 0.0;
         }
         let Self { objective, workers, chunk_gradients } = self;
-        objective.weights.update(parameters);
         let chunk_rows = objective.chunk_rows.max(rows.len().div_ceil(MOST_CHUNKS));
-        let count = rows.len().div_ceil(chunk_rows);
+        let (count, size) = (rows.len().div_ceil(chunk_rows), parameters.len());
         let threads = if count > 1 { rayon::current_num_threads().min(count) } else { 1 };
-        workers.resize_with(workers.len().max(threads), || Worker::new(objective));
-        chunk_gradients.resize_with(chunk_gradients.len().max(count - 1), || Buffer::zeros(parameters.len()));
+        workers.resize_with(workers.len().max(threads), || Worker::new(objective, parameters));
+        let buffers = if threads > 1 { count - 1 } else { usize::from(count > 1) };
+        chunk_gradients.resize_with(chunk_gradients.len().max(buffers), || Buffer::zeros(size));
+        let batch = Batch { objective, examples, rows, chunk_rows, scale, seed };
 
-        let gradients = std::iter::once(&mut *gradient)
-            .chain(chunk_gradients.iter_mut().map(|buffer| &mut buffer[..parameters.len()]));
-        let mut chunks: Vec<Chunk> = (rows.chunks(chunk_rows).zip(gradients).zip(0..))
-            .map(|((rows, gradient), index)| Chunk {
-                rows,
-                seed: derive_seed(seed, "chunk", index),
-                gradient,
-                loss: 0.0,
-            })
-            .collect();
-        let run = |(chunks, worker): (&mut [Chunk], &mut Worker)| {
-            chunks.iter_mut().for_each(|chunk| worker.run(objective, examples, scale, chunk));
-        };
         if threads == 1 {
-            run((&mut chunks, &mut workers[0]));
-        } else {
-            chunks.par_chunks_mut(count.div_ceil(threads)).zip(workers.par_iter_mut()).for_each(run);
+            workers[0].weights.update(parameters);
+            let mut loss = workers[0].run(&batch, 0, gradient);
+            for chunk in 1..count {
+                loss += workers[0].run(&batch, chunk, &mut chunk_gradients[0][..size]);
+                pointwise::add(gradient, &chunk_gradients[0]);
+            }
+            return loss * f64::from(scale);
         }
-        let loss: f64 = chunks.iter().map(|chunk| chunk.loss).sum();
-        for other in &chunk_gradients[..count - 1] {
-            pointwise::add(gradient, other);
-        }
+        let others = chunk_gradients[..buffers].iter_mut().map(|buffer| &mut buffer[..size]);
+        let mut chunks =
+            Vec::from_iter(std::iter::once(&mut *gradient).chain(others).map(|place| (place, 0.0)));
+        let share = count.div_ceil(threads);
+        chunks.par_chunks_mut(share).zip(workers.par_iter_mut()).enumerate().for_each(
+            |(index, (chunks, worker))| {
+                worker.weights.update(parameters);
+                for (chunk, (gradient, loss)) in (index * share..).zip(chunks) {
+                    *loss = worker.run(&batch, chunk, gradient);
+                }
+            },
+        );
+        let (loss, piece) = (chunks.iter().map(|chunk| chunk.1).sum::<f64>(), piece_size(size));
+        gradient.par_chunks_mut(piece).enumerate().for_each(|(index, sums)| {
+            chunk_gradients[..buffers].iter().for_each(|other| pointwise::add(sums, &other[index * piece..]));
+        });
         loss * f64::from(scale)
     }
 }
 
 impl Worker {
-    fn new(objective: &Objective) -> Self {
-        let (network, rows) = (objective.weights.network(), objective.chunk_rows);
+    fn new(objective: &Objective, parameters: &[f32]) -> Self {
+        let (network, rows) = (&objective.network, objective.chunk_rows);
         Self {
+            weights: network.weights(parameters, Reach::Parameters),
             pass: Pass::new(network, rows),
             output_gradient: vec![0.0; rows * network.outputs()],
             shifted: vec![0.0; if objective.shift > 0 { rows * network.input().size() } else { 0 }],
@@ -155,38 +175,37 @@ impl Worker {
         }
     }
 
-    fn run(&mut self, objective: &Objective, examples: &Examples, scale: f32, chunk: &mut Chunk) {
-        let Objective { weights, head, shift, .. } = objective;
-        let (shape, width) = (weights.network().input(), weights.network().outputs());
-        for (rows, part) in chunk.rows.chunks(self.pass.capacity()).zip(0..) {
-            let inputs = rows.iter().map(|&row| examples.input(row, shape.size()));
-            let masks = Masks::PerRow(chunk.seed.wrapping_add(part));
+    /// Returns the weighted loss of one chunk, and overwrites `gradient`.
+    fn run(&mut self, batch: &Batch, chunk: usize, gradient: &mut [f32]) -> f64 {
+        let Batch { objective: Objective { network, head, shift, .. }, examples, chunk_rows, .. } = *batch;
+        let (shape, weights, mut loss) = (network.input(), &self.weights, 0.0);
+        let rows = &batch.rows[chunk * chunk_rows..batch.rows.len().min((chunk + 1) * chunk_rows)];
+        let (size, random) = (shape.size(), *shift > 0 || network.has_dropout());
+        let seed = if random { derive_seed(batch.seed, "chunk", chunk as u64) } else { 0 };
+        for (rows, part) in rows.chunks(self.pass.capacity()).zip(0..) {
+            let inputs = rows.iter().map(|&row| examples.input(row, size));
+            let masks = Masks::PerRow(seed.wrapping_add(part));
             let outputs = if *shift == 0 {
                 self.pass.forward(weights, inputs, masks)
             } else {
-                let (mut generator, reach) = (stream(chunk.seed, "shift", part), *shift as i32);
-                for (image, shifted) in inputs.zip(self.shifted.chunks_mut(shape.size())) {
+                let (mut generator, reach) = (stream(seed, "shift", part), *shift as i32);
+                for (image, shifted) in inputs.zip(self.shifted.chunks_mut(size)) {
                     let by = [(); 2].map(|()| generator.random_range(-reach..=reach) as isize);
                     shift_image(image, shape, by, shifted);
                 }
-                self.pass.forward(weights, self.shifted.chunks(shape.size()).take(rows.len()), masks)
+                self.pass.forward(weights, self.shifted.chunks(size).take(rows.len()), masks)
             };
             let output_gradient = &mut self.output_gradient[..outputs.len()];
-            for ((outputs, gradient), &row) in
-                outputs.chunks(width).zip(output_gradient.chunks_mut(width)).zip(rows)
-            {
-                let weight = examples.weight(row);
-                chunk.loss +=
-                    f64::from(weight * head.loss(outputs, examples.truth, row, weight * scale, gradient));
-            }
+            loss += head.loss(outputs, examples, rows, batch.scale, output_gradient);
             if part == 0 {
-                self.pass.backward(weights, output_gradient, Some(chunk.gradient));
+                self.pass.backward(weights, output_gradient, Some(gradient));
             } else {
-                self.spare_gradient.resize(chunk.gradient.len(), 0.0);
+                self.spare_gradient.resize(gradient.len(), 0.0);
                 self.pass.backward(weights, output_gradient, Some(&mut self.spare_gradient));
-                pointwise::add(chunk.gradient, &self.spare_gradient);
+                pointwise::add(gradient, &self.spare_gradient);
             }
         }
+        loss
     }
 }
 

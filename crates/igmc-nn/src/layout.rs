@@ -1,6 +1,7 @@
 //! Where a row's values lie in memory between two layers.
 
 use crate::Shape;
+use crate::kernels::reshape::copy_each;
 use crate::kernels::{LANES, padded, row_stride};
 
 /// A row with a border of zeros for the convolution that reads it, and each pixel `pixel_stride` wide.
@@ -52,15 +53,62 @@ impl Layout {
             .collect()
     }
 
-    /// The contiguous runs of a row's values, as their offsets and their common length.
-    pub fn runs(&self) -> (Vec<u32>, usize) {
-        let Shape { width, channels, .. } = self.shape;
-        match (self.pixel_stride == channels, self.border) {
-            (true, 0) => (vec![0], self.shape.size()),
-            (true, _) => (self.pixels().into_iter().step_by(width).collect(), width * channels),
-            (false, _) => (self.pixels(), channels),
+    /// The contiguous runs of a row's values.
+    fn runs(&self) -> Runs {
+        let Shape { height, width, channels } = self.shape;
+        let (pixel, line) = (self.pixel_stride, self.line_stride());
+        match (pixel == channels, self.border) {
+            (true, 0) => Runs { lines: 1, length: self.shape.size(), step: self.row_stride() },
+            (true, _) => Runs { lines: 1, length: width * channels, step: line },
+            (false, _) => Runs { lines: height, length: channels, step: pixel },
         }
     }
+
+    /// Lays `rows` out in `stored`, and returns their number.
+    #[inline(always)]
+    pub fn scatter<'a>(&self, rows: impl Iterator<Item = &'a [f32]>, stored: &mut [f32]) -> usize {
+        let (size, mut count) = (self.shape.size(), 0);
+        let (Runs { lines, length, step }, stride) = (self.runs(), self.row_stride());
+        let mut places = stored.chunks_mut(stride);
+        let pairs = rows.map(|row| {
+            assert!(row.len() == size, "a row has another size");
+            count += 1;
+            (row, places.next().expect("there is room for every row"))
+        });
+        if length == size && self.border == 0 {
+            copy_each(size, pairs);
+            return count;
+        }
+        for (row, stored) in pairs {
+            for (line, values) in row.chunks(size / lines).enumerate() {
+                let stored = &mut stored[self.offset(line + self.border, self.border)..];
+                copy_each(length, values.chunks(length).zip(stored.chunks_mut(step)));
+            }
+        }
+        count
+    }
+
+    /// The reverse of [`scatter`](Self::scatter), for as many rows as fill `rows`.
+    pub fn gather(&self, stored: &[f32], rows: &mut [f32]) {
+        let (size, Runs { lines, length, step }) = (self.shape.size(), self.runs());
+        let pairs = stored.chunks(self.row_stride()).zip(rows.chunks_mut(size));
+        if length == size && self.border == 0 {
+            return copy_each(size, pairs);
+        }
+        for (stored, row) in pairs {
+            for (line, values) in row.chunks_mut(size / lines).enumerate() {
+                let stored = &stored[self.offset(line + self.border, self.border)..];
+                copy_each(length, stored.chunks(step).zip(values.chunks_mut(length)));
+            }
+        }
+    }
+}
+
+/// A row as `lines` equal parts, each made of runs of `length` values that lie `step` apart.
+struct Runs {
+    lines: usize,
+    length: usize,
+    step: usize,
 }
 
 /// Every (y, x) of a rectangle, line by line.

@@ -6,6 +6,7 @@
 
 mod batch;
 pub mod curvature;
+mod draws;
 mod error;
 mod head;
 mod kernels;
@@ -20,9 +21,10 @@ mod shape;
 mod train;
 
 pub use batch::{BatchGradient, Examples, Truth};
+pub use draws::Draws;
 pub use error::NetworkError;
 pub use head::{Head, gaussian_scale, gaussian_scales, softmax};
-pub use kernels::{Noise, NoiseLanes, math, simd_level, simd_name};
+pub use kernels::{Buffer, Noise, NoiseLanes, math, simd_level, simd_name};
 pub use layer::{Layer, describe_layers, parse_layers};
 pub use network::{Block, MOST_PARAMETERS, Network, Reach, Weights};
 pub use optimiser::{Optimiser, Rule, Schedule};

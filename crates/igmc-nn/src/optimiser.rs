@@ -2,10 +2,13 @@
 
 use std::f32::consts::PI;
 
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::simd_level;
+use crate::batch::piece_size;
+use crate::{Buffer, simd_level};
 
 /// How a gradient becomes a step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,8 +66,8 @@ impl Schedule {
 pub struct Optimiser {
     rule: Rule,
     weight_decay: f32,
-    means: Vec<f32>,
-    squares: Vec<f32>,
+    means: Buffer,
+    squares: Buffer,
     steps: i32,
 }
 
@@ -77,34 +80,83 @@ fn flushed(value: f32) -> f32 {
 impl Optimiser {
     /// For a vector of `parameters` values.
     pub fn new(rule: Rule, weight_decay: f32, parameters: usize) -> Self {
-        let squares = vec![0.0; if matches!(rule, Rule::Sgd { .. }) { 0 } else { parameters }];
-        Self { rule, weight_decay, means: vec![0.0; parameters], squares, steps: 0 }
+        Self {
+            rule,
+            weight_decay,
+            means: Buffer::zeros(parameters),
+            squares: Buffer::zeros(parameters),
+            steps: 0,
+        }
     }
 
     /// Moves `parameters` one step against `gradient`.
     pub fn step(&mut self, parameters: &mut [f32], gradient: &[f32], rate: f32) {
+        self.next_step(rate, 1.0).apply(parameters, gradient, &mut self.means, &mut self.squares);
+    }
+
+    /// The same against `factor` times `gradient`. A long vector is shared among the current pool's threads.
+    pub(crate) fn shared_step(&mut self, parameters: &mut [f32], gradient: &[f32], factor: f32, rate: f32) {
+        let (step, piece) = (self.next_step(rate, factor), piece_size(parameters.len()));
+        if piece >= parameters.len() {
+            return step.apply(parameters, gradient, &mut self.means, &mut self.squares);
+        }
+        let averages = self.means.par_chunks_mut(piece).zip(self.squares.par_chunks_mut(piece));
+        (parameters.par_chunks_mut(piece).zip(gradient.par_chunks(piece)).zip(averages)).for_each(
+            |((parameters, gradient), (means, squares))| step.apply(parameters, gradient, means, squares),
+        );
+    }
+
+    fn next_step(&mut self, rate: f32, factor: f32) -> Step {
         self.steps = self.steps.saturating_add(1);
-        let decay = self.weight_decay;
-        let entries = parameters.iter_mut().zip(gradient).zip(&mut self.means);
-        match self.rule {
-            Rule::Sgd { momentum } => {
-                dispatch!(simd_level(), _ => for ((parameter, slope), velocity) in entries {
-                    *velocity = flushed(momentum * *velocity + slope + decay * *parameter);
-                    *parameter -= rate * *velocity;
-                })
+        Step { rule: self.rule, decay: self.weight_decay, number: self.steps, rate, factor }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    rule: Rule,
+    decay: f32,
+    number: i32,
+    rate: f32,
+    /// On the gradient.
+    factor: f32,
+}
+
+impl Step {
+    fn apply(self, parameters: &mut [f32], gradient: &[f32], means: &mut [f32], squares: &mut [f32]) {
+        dispatch!(simd_level(), simd => apply(simd, self, parameters, gradient, means, squares));
+    }
+}
+
+#[simd]
+fn apply<S: Simd>(
+    _: S,
+    step: Step,
+    parameters: &mut [f32],
+    gradient: &[f32],
+    means: &mut [f32],
+    squares: &mut [f32],
+) {
+    let Step { rule, decay, number, rate, factor } = step;
+    let entries = parameters.iter_mut().zip(gradient).zip(means);
+    match rule {
+        Rule::Sgd { momentum } => {
+            for ((parameter, slope), velocity) in entries {
+                *velocity = flushed(momentum * *velocity + factor * slope + decay * *parameter);
+                *parameter -= rate * *velocity;
             }
-            Rule::Adam { beta1, beta2 } | Rule::AdamW { beta1, beta2 } => {
-                let (prior, decay) =
-                    if matches!(self.rule, Rule::Adam { .. }) { (decay, 0.0) } else { (0.0, decay) };
-                let step = rate / (1.0 - beta1.powi(self.steps));
-                let (unbias, kept) = ((1.0 - beta2.powi(self.steps)).recip(), 1.0 - rate * decay);
-                let entries = entries.zip(&mut self.squares);
-                dispatch!(simd_level(), _ => for (((parameter, slope), mean), square) in entries {
-                    let slope = slope + prior * *parameter;
-                    *mean = flushed(beta1 * *mean + (1.0 - beta1) * slope);
-                    *square = flushed(beta2 * *square + (1.0 - beta2) * slope * slope);
-                    *parameter = flushed(kept * *parameter - step * *mean / ((unbias * *square).sqrt() + 1e-8));
-                });
+        }
+        Rule::Adam { beta1, beta2 } | Rule::AdamW { beta1, beta2 } => {
+            let (prior, decay) = if matches!(rule, Rule::Adam { .. }) { (decay, 0.0) } else { (0.0, decay) };
+            // Both corrections for the averages' start at 0 are folded into the constants.
+            let root = (1.0 - beta2.powi(number)).sqrt();
+            let (length, floor, kept) =
+                (rate * root / (1.0 - beta1.powi(number)), 1e-8 * root, 1.0 - rate * decay);
+            for (((parameter, slope), mean), square) in entries.zip(squares) {
+                let slope = factor * slope + prior * *parameter;
+                *mean = flushed(beta1 * *mean + (1.0 - beta1) * slope);
+                *square = flushed(beta2 * *square + (1.0 - beta2) * slope * slope);
+                *parameter = flushed(kept * *parameter - length * *mean / (square.sqrt() + floor));
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::kernels::{Buffer, pointwise};
-use crate::ops::{Backward, Op, Pointwise, Scratch, Stage};
+use crate::kernels::pointwise::{self, Finish, Record};
+use crate::kernels::{Buffer, LANES};
+use crate::ops::{Backward, Forward, Op, Pointwise, Scratch, Stage};
 use crate::{Network, Noise, Reach, Weights};
 
 /// What dropout layers do in a pass.
@@ -17,6 +18,13 @@ pub enum Masks {
     Shared(u64),
 }
 
+/// The source of a pass's masks.
+pub(crate) struct Dropping {
+    pub noise: Noise,
+    /// Whether all rows get the same.
+    pub shared: bool,
+}
+
 /// What one stage keeps of a pass. All are row × the stage's own size.
 #[derive(Clone)]
 pub(crate) struct Tape {
@@ -24,12 +32,30 @@ pub(crate) struct Tape {
     /// The loss's gradient before the pointwise layers, once the backward pass has been here.
     pub gradient: Buffer,
     slopes: Buffer,
-    /// Whether the last forward pass wrote `slopes`.
-    sloped: bool,
+    slope: Slope,
     saved: Buffer,
 }
 
-/// The memory for up to a fixed number of rows. Nothing is allocated while it runs.
+/// What the last forward pass left of the slope of a stage's pointwise layers.
+#[derive(Clone, Copy)]
+enum Slope {
+    One,
+    /// This where the output is positive, and 0 elsewhere.
+    Gate(f32),
+    Recorded,
+}
+
+impl Slope {
+    fn finish<'a>(self, output: &'a [f32], slopes: &'a [f32]) -> Finish<'a> {
+        match self {
+            Self::One => Finish::Keep,
+            Self::Gate(slope) => Finish::Gate(output, slope),
+            Self::Recorded => Finish::Times(slopes),
+        }
+    }
+}
+
+/// The memory for up to a fixed number of rows. Nothing is allocated after its first use.
 #[derive(Clone)]
 pub struct Pass {
     network: Network,
@@ -37,26 +63,21 @@ pub struct Pass {
     rows: usize,
     pub(crate) tapes: Vec<Tape>,
     scratch: Scratch,
-    draws: Vec<f32>,
-    input_runs: (Vec<u32>, usize),
-    output_runs: (Vec<u32>, usize),
+    draws: Buffer,
     outputs: Vec<f32>,
 }
 
 impl Pass {
     /// Room for `capacity` rows of `network`.
     pub fn new(network: &Network, capacity: usize) -> Self {
-        let mut scratch = Scratch::default();
         let tape = |stage: &Stage| {
-            if let Op::Affine(affine) = &stage.op {
-                scratch.reserve(affine, capacity);
-            }
             let size = capacity * stage.output.row_stride();
             Tape {
                 output: Buffer::zeros(size),
-                gradient: Buffer::zeros(size),
-                slopes: Buffer::zeros(if stage.pointwise.is_empty() { 0 } else { size }),
-                sloped: false,
+                // A periodic layer reads a vector past its last row.
+                gradient: Buffer::zeros(size + LANES),
+                slopes: Buffer::zeros(if stage.pointwise.is_empty() || stage.rectifies() { 0 } else { size }),
+                slope: Slope::One,
                 saved: Buffer::zeros(capacity * stage.saved_size()),
             }
         };
@@ -65,10 +86,8 @@ impl Pass {
             capacity,
             rows: 0,
             tapes: network.stages.iter().map(tape).collect(),
-            scratch,
-            draws: Vec::new(),
-            input_runs: network.stages[0].output.runs(),
-            output_runs: network.last_stage().output.runs(),
+            scratch: Scratch::default(),
+            draws: Buffer::default(),
             outputs: vec![0.0; capacity * network.outputs()],
         }
     }
@@ -99,61 +118,89 @@ impl Pass {
         rows: impl IntoIterator<Item = &'a [f32]>,
         masks: Masks,
     ) -> &[f32] {
-        let stride = self.network.stages[0].output.row_stride();
-        self.rows = 0;
-        for row in rows {
-            assert!(
-                self.rows < self.capacity && row.len() == self.network.input().size(),
-                "too many rows, or a row of another size"
-            );
-            scatter(row, &self.input_runs, &mut self.tapes[0].output[self.rows * stride..]);
-            self.rows += 1;
-        }
-        self.run(weights, masks)
+        self.take(rows);
+        let mut dropping = match masks {
+            Masks::PerRow(seed) | Masks::Shared(seed) if self.network.has_dropout() => {
+                Some(Dropping { noise: Noise::new(seed), shared: matches!(masks, Masks::Shared(_)) })
+            }
+            _ => None,
+        };
+        self.run(weights, 0..self.tapes.len(), &mut dropping);
+        self.outputs()
     }
 
-    fn run(&mut self, weights: &Weights, masks: Masks) -> &[f32] {
-        let rows = self.rows;
-        let mut noise = match masks {
-            Masks::Off => None,
-            Masks::PerRow(seed) | Masks::Shared(seed) => self.network.has_dropout().then(|| Noise::new(seed)),
-        };
-        for (index, (stage, packed)) in self.network.stages.iter().zip(&weights.packed).enumerate() {
-            let (earlier, later) = self.tapes.split_at_mut(index);
-            let input = earlier.last().map_or(&[][..], |tape| &tape.output);
-            let Tape { output, slopes, sloped, saved, .. } = &mut later[0];
-            match &stage.op {
-                Op::Input => {}
-                Op::Affine(affine) => affine.forward(packed, rows, input, output, saved, &mut self.scratch),
-                Op::Pooling(pooling) => pooling.forward(rows, input, output, saved),
-                Op::Periodic(periodic) => periodic.forward(packed, rows, input, output, saved),
-            }
-            let stride = stage.output.row_stride();
-            let values = &mut output[..rows * stride];
-            *sloped = false;
-            for step in &stage.pointwise {
-                match (*step, &mut noise) {
-                    (Pointwise::Activation(activation), _) => {
-                        pointwise::activate(activation, values, slopes, *sloped)
-                    }
-                    (Pointwise::Dropout(_), None) => continue,
-                    (Pointwise::Dropout(rate), Some(noise)) => {
-                        let distinct_rows = if matches!(masks, Masks::Shared(_)) { 1 } else { rows.max(1) };
-                        self.draws.resize(self.draws.len().max(distinct_rows * stride), 0.0);
-                        let draws = &mut self.draws[..distinct_rows * stride];
-                        noise.fill_uniform(draws);
-                        pointwise::drop_out(rate, draws, values, slopes, *sloped);
+    /// Copies rows in.
+    pub(crate) fn take<'a>(&mut self, rows: impl IntoIterator<Item = &'a [f32]>) {
+        self.rows = self.network.stages[0].output.scatter(rows.into_iter(), &mut self.tapes[0].output);
+    }
+
+    /// Runs whole stages.
+    pub(crate) fn run(&mut self, weights: &Weights, stages: Range<usize>, dropping: &mut Option<Dropping>) {
+        for index in stages {
+            self.operate(weights, index);
+            self.apply_pointwise(index, 0..self.network.stages[index].pointwise.len(), dropping);
+        }
+    }
+
+    /// Runs a stage's operation, with its ReLU if it [rectifies](Stage::rectifies).
+    pub(crate) fn operate(&mut self, weights: &Weights, index: usize) {
+        let (stage, packed) = (&self.network.stages[index], &weights.packed[index]);
+        let (earlier, later) = self.tapes.split_at_mut(index);
+        let input = earlier.last().map_or(&[][..], |tape| &tape.output);
+        let pass =
+            Forward { rows: self.rows, input, output: &mut later[0].output, saved: &mut later[0].saved };
+        match &stage.op {
+            Op::Input => {}
+            Op::Affine(affine) => affine.forward(packed, pass, stage.rectifies()),
+            Op::Pooling(pooling) => pooling.forward(pass),
+            Op::Periodic(periodic) => periodic.forward(packed, pass),
+        }
+    }
+
+    /// Applies some of a stage's pointwise layers.
+    pub(crate) fn apply_pointwise(
+        &mut self,
+        index: usize,
+        steps: Range<usize>,
+        dropping: &mut Option<Dropping>,
+    ) {
+        let (stage, Tape { output, slopes, slope, .. }) =
+            (&self.network.stages[index], &mut self.tapes[index]);
+        let stride = stage.output.row_stride();
+        let values = &mut output[..self.rows * stride];
+        if steps.start == 0 {
+            *slope = if stage.rectifies() { Slope::Gate(1.0) } else { Slope::One };
+        }
+        for &step in &stage.pointwise[steps] {
+            let record = match slope {
+                Slope::One => Record::Replacing(slopes),
+                Slope::Gate(_) => Record::Nowhere,
+                Slope::Recorded => Record::Chaining(slopes),
+            };
+            match (step, &mut *dropping) {
+                (Pointwise::Activation(_), _) if matches!(slope, Slope::Gate(_)) => continue,
+                (Pointwise::Activation(activation), _) => pointwise::activate(activation, values, record),
+                (Pointwise::Dropout(_), None) => continue,
+                (Pointwise::Dropout(rate), Some(Dropping { noise, shared })) => {
+                    let count = if *shared { stride } else { self.rows.max(1) * stride };
+                    let draws = self.draws.at_least(count);
+                    noise.fill_uniform(draws);
+                    pointwise::drop_out(rate, draws, values, record);
+                    if let Slope::Gate(slope) = slope {
+                        *slope /= 1.0 - rate;
+                        continue;
                     }
                 }
-                *sloped = true;
             }
+            *slope = Slope::Recorded;
         }
-        let (last, outputs) = (self.tapes.len() - 1, self.network.outputs());
-        let stored = self.tapes[last].output.chunks(self.network.last_stage().output.row_stride());
-        for (stored, row) in stored.zip(self.outputs.chunks_mut(outputs)).take(rows) {
-            gather(stored, &self.output_runs, row);
-        }
-        &self.outputs[..rows * outputs]
+    }
+
+    /// The last stage's values, row × output.
+    pub(crate) fn outputs(&mut self) -> &[f32] {
+        let outputs = &mut self.outputs[..self.rows * self.network.outputs()];
+        self.network.last_stage().output.gather(&self.tapes[self.tapes.len() - 1].output, outputs);
+        outputs
     }
 
     /// Takes the gradient of the last forward pass's outputs (row × output) back as far as the weights reach.
@@ -172,17 +219,12 @@ impl Pass {
         assert!(
             weights.reach != Reach::Outputs && output_gradient.len() == self.rows * self.network.outputs()
         );
-        let last = self.tapes.len() - 1;
-        let stored = self.tapes[last].gradient.chunks_mut(self.network.last_stage().output.row_stride());
-        for (row, stored) in output_gradient.chunks(self.network.outputs()).zip(stored) {
-            scatter(row, &self.output_runs, stored);
-        }
+        let (last, layout) = (self.tapes.len() - 1, self.network.last_stage().output);
+        let Tape { output, gradient, slopes, slope, .. } = &mut self.tapes[last];
+        let stored = &mut gradient[..self.rows * layout.row_stride()];
+        layout.scatter(output_gradient.chunks(self.network.outputs()), stored);
+        slope.finish(output, slopes).apply(stored);
         for index in (0..=last).rev() {
-            let (tape, size) =
-                (&mut self.tapes[index], self.rows * self.network.stages[index].output.row_stride());
-            if tape.sloped {
-                pointwise::multiply(&mut tape.gradient[..size], &tape.slopes);
-            }
             let to_input = self.network.passes_gradient(index, weights.reach);
             let block = self.network.stages[index].parameters.clone();
             self.backward_stage(
@@ -208,11 +250,23 @@ impl Pass {
 
     /// After [`backward`](Self::backward) with weights that reach the inputs: the gradient of one row's inputs.
     pub fn input_gradient(&self, row: usize, gradient: &mut [f32]) {
-        gather(
-            &self.tapes[0].gradient[row * self.network.stages[0].output.row_stride()..],
-            &self.input_runs,
-            gradient,
-        );
+        let layout = self.network.stages[0].output;
+        layout.gather(&self.tapes[0].gradient[row * layout.row_stride()..], gradient);
+    }
+
+    /// For timing kernels, after [`backward`](Self::backward): runs the layer of one of the network's
+    /// [blocks](Network::blocks) again. It goes backward if it is given room for the parameters' gradient.
+    #[doc(hidden)]
+    pub fn repeat(&mut self, weights: &Weights, block: usize, gradient: Option<&mut [f32]>) {
+        let mut stages =
+            self.network.stages.iter().enumerate().filter(|(_, stage)| !stage.parameters.is_empty());
+        let (index, stage) = stages.nth(block).expect("the network has this block");
+        let (range, to_input) =
+            (stage.parameters.clone(), self.network.passes_gradient(index, weights.reach));
+        match gradient {
+            Some(all) => self.backward_stage(weights, index, 0..self.rows, to_input, Some(&mut all[range])),
+            None => self.run(weights, index..index + 1, &mut None),
+        }
     }
 
     pub(crate) fn backward_stage(
@@ -235,6 +289,7 @@ impl Pass {
             saved: &later[0].saved[rows.start * stage.saved_size()..],
             output_gradient: &later[0].gradient[rows.start * stage.output.row_stride()..],
             input_gradient: to_input.then(|| &mut source.gradient[input_start..]),
+            input_slopes: source.slope.finish(&source.output, &source.slopes).from(input_start),
             parameter_gradient,
         };
         match &stage.op {
@@ -243,17 +298,5 @@ impl Pass {
             Op::Pooling(pooling) => pooling.backward(pass),
             Op::Periodic(periodic) => periodic.backward(packed, pass),
         }
-    }
-}
-
-fn scatter(row: &[f32], (starts, length): &(Vec<u32>, usize), stored: &mut [f32]) {
-    for (run, &start) in row.chunks_exact(*length).zip(starts) {
-        stored[start as usize..][..*length].copy_from_slice(run);
-    }
-}
-
-fn gather(stored: &[f32], (starts, length): &(Vec<u32>, usize), row: &mut [f32]) {
-    for (run, &start) in row.chunks_exact_mut(*length).zip(starts) {
-        run.copy_from_slice(&stored[start as usize..][..*length]);
     }
 }

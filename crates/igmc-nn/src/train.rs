@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernels::pointwise::dot;
 use crate::random::{derive_seed, stream};
-use crate::{BatchGradient, Examples, Head, Network, NetworkError, Optimiser, Rule, Schedule};
+use crate::{BatchGradient, Buffer, Examples, Head, Network, NetworkError, Optimiser, Rule, Schedule};
 
 /// Everything that decides a training run, but for the data and the seed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,8 +59,9 @@ impl Batches {
             // the same seed on slightly more data see nearly the same batches.
             let mut generator = stream(self.seed, "shuffle", epoch as u64);
             self.order.copy_from_slice(&self.rows);
-            for last in 1..self.order.len() {
-                self.order.swap(last, generator.random_range(0..=last as u64) as usize);
+            let order = &mut self.order[..];
+            for last in 1..order.len() {
+                order.swap(last, generator.random_range(0..=last as u64) as usize);
             }
         }
         self.taken += 1;
@@ -77,8 +78,10 @@ pub struct Trainer<'a> {
     batches: Batches,
     batch_gradient: BatchGradient,
     optimiser: Optimiser,
-    parameters: Vec<f32>,
-    gradient: Vec<f32>,
+    /// The first `count` values of each are used.
+    parameters: Buffer,
+    gradient: Buffer,
+    count: usize,
     steps_done: usize,
     steps: usize,
 }
@@ -102,15 +105,16 @@ impl<'a> Trainer<'a> {
             batches: Batches::new(rows, recipe.batch, seed),
             batch_gradient: BatchGradient::new(network, head).with_shifts(recipe.shift),
             optimiser: Optimiser::new(recipe.rule, recipe.weight_decay, count),
-            parameters: network.initial_parameters(seed),
-            gradient: vec![0.0; count],
+            parameters: network.initial_parameters(seed)[..].into(),
+            gradient: Buffer::zeros(count),
+            count,
             steps_done: 0,
         }
     }
 
     /// Starts from `parameters` instead of fresh ones.
     pub fn starting_from(mut self, parameters: Vec<f32>) -> Self {
-        self.parameters = parameters;
+        self.parameters[..self.count].copy_from_slice(&parameters);
         self
     }
 
@@ -124,24 +128,14 @@ impl<'a> Trainer<'a> {
         let rows = self.batches.next_batch();
         let (scale, seed) =
             ((rows.len() as f32).recip(), derive_seed(self.seed, "step", self.steps_done as u64));
-        let loss = self.batch_gradient.compute(
-            &self.parameters,
-            &self.examples,
-            rows,
-            scale,
-            seed,
-            &mut self.gradient,
-        );
+        let (parameters, gradient) = (&mut self.parameters[..self.count], &mut self.gradient[..self.count]);
+        let loss = self.batch_gradient.compute(parameters, &self.examples, rows, scale, seed, gradient);
         let rate = self.recipe.learning_rate
             * self.recipe.schedule.factor(self.steps_done as f32 / self.steps as f32);
         self.steps_done += 1;
-        if let Some(clip) = self.recipe.clip {
-            let shrink = clip / (dot(&self.gradient, &self.gradient).sqrt() + 1e-6);
-            if shrink < 1.0 {
-                self.gradient.iter_mut().for_each(|slope| *slope *= shrink);
-            }
-        }
-        self.optimiser.step(&mut self.parameters, &self.gradient, rate);
+        let shrink =
+            self.recipe.clip.map_or(1.0, |clip| (clip / (dot(gradient, gradient).sqrt() + 1e-6)).min(1.0));
+        self.optimiser.shared_step(parameters, gradient, shrink, rate);
         if loss.is_finite() && (self.steps_left() > 0 || dot(&self.parameters, &self.parameters).is_finite())
         {
             Ok(loss)
@@ -152,11 +146,11 @@ impl<'a> Trainer<'a> {
 
     /// The parameters so far.
     pub fn parameters(&self) -> &[f32] {
-        &self.parameters
+        &self.parameters[..self.count]
     }
 
     /// Ends the run.
     pub fn into_parameters(self) -> Vec<f32> {
-        self.parameters
+        self.parameters().to_vec()
     }
 }

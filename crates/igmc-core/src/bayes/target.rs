@@ -36,19 +36,26 @@ pub(super) struct Pace<'a> {
     job: &'a Job<'a>,
     unreported: u64,
     reported_at: Instant,
+    /// The clock is next read when this many steps are unreported.
+    next_look: u64,
 }
 
 impl<'a> Pace<'a> {
     pub fn new(job: &'a Job<'a>) -> Self {
-        Self { job, unreported: 0, reported_at: Instant::now() }
+        Self { job, unreported: 0, reported_at: Instant::now(), next_look: 1 }
     }
 
     pub fn step(&mut self) -> Result<()> {
         self.unreported += 1;
-        if self.reported_at.elapsed() < Duration::from_millis(10) {
+        if self.unreported < self.next_look {
             return Ok(());
         }
-        self.reported_at = Instant::now();
+        if self.reported_at.elapsed() < Duration::from_millis(10) {
+            // Even the clock costs too much for every short step.
+            self.next_look = self.unreported + 1 + self.unreported / 16;
+            return Ok(());
+        }
+        (self.reported_at, self.next_look) = (Instant::now(), 1);
         self.job.advance(std::mem::take(&mut self.unreported))
     }
 }

@@ -2,15 +2,13 @@
 
 use std::sync::OnceLock;
 
-use igmc_nn::{Layer, Masks, Network, Reach, Shape, Weights, parse_layers};
-use rand::RngExt;
+use igmc_nn::{Draws, Layer, parse_layers};
 use serde::{Deserialize, Serialize};
 
-use super::outputs::interleave;
 use super::rounds::{Rounds, is_image};
 use super::{Averaged, Fit, plans};
-use crate::random::{derive_seed, stream};
-use crate::training::{Members, Plan, Problem, outputs_of};
+use crate::random::derive_seed;
+use crate::training::{Members, Plan, Problem};
 use crate::{Error, Result, Runner};
 
 const TABLE_RATES: [f32; 7] = [0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5];
@@ -82,21 +80,12 @@ fn with_dropout(hidden: &[Layer], rate: f32) -> Vec<Layer> {
 pub(super) struct MaskDraws {
     seed: u64,
     #[serde(skip)]
-    shortcut: OnceLock<Option<Shortcut>>,
-}
-
-/// Ways to avoid running the whole network for every draw.
-#[derive(Clone, Debug)]
-enum Shortcut {
-    /// Only the output layer is masked, so one wide layer holds a masked copy of it for each draw.
-    Folded(Weights),
-    /// The layers before the first mask, which run once, and the rest.
-    Split(Weights, Weights),
+    prepared: OnceLock<Draws>,
 }
 
 impl MaskDraws {
     fn new(seed: u64) -> Self {
-        Self { seed, shortcut: OnceLock::new() }
+        Self { seed, prepared: OnceLock::new() }
     }
 
     pub fn seed_of(seed: u64, draw: usize) -> u64 {
@@ -105,41 +94,11 @@ impl MaskDraws {
 
     /// Row × output × draw.
     pub fn outputs(&self, member: &Members, draws: usize, inputs: &[f32]) -> Vec<f32> {
-        let each_draw = |weights: &Weights, inputs: &[f32]| {
-            let rows = inputs.chunks(weights.network().input().size());
-            let masks = (0..draws).map(|draw| Masks::Shared(Self::seed_of(self.seed, draw)));
-            interleave(masks.map(|masks| outputs_of(weights, rows.clone(), masks)))
+        let prepare = || {
+            let seeds = Vec::from_iter((0..draws).map(|draw| Self::seed_of(self.seed, draw)));
+            Draws::new(&member.plan().network, &member.parameters()[0], &seeds)
+                .expect("the network has dropout")
         };
-        let rows = inputs.chunks(member.plan().network.input().size());
-        match self.shortcut.get_or_init(|| self.find_shortcut(member, draws)) {
-            Some(Shortcut::Folded(wide)) => outputs_of(wide, rows, Masks::Off),
-            Some(Shortcut::Split(trunk, tail)) => each_draw(tail, &outputs_of(trunk, rows, Masks::Off)),
-            None => each_draw(&member.weights()[0], inputs),
-        }
-    }
-
-    /// There is none if the masked layers need their input as an image.
-    fn find_shortcut(&self, member: &Members, draws: usize) -> Option<Shortcut> {
-        let network = &member.plan().network;
-        let (early, late) = network.layers().split_at(network.layers().iter().position(is_dropout)?);
-        let trunk = Network::new(network.input(), early).ok()?;
-        let (first, rest) = member.parameters()[0].split_at(trunk.parameter_count());
-        if let [Layer::Dropout { rate }, Layer::Dense { units }] = *late
-            && let Ok(wide) =
-                Network::new(network.input(), &[early, &[Layer::Dense { units: units * draws }]].concat())
-        {
-            let (mut parameters, mut generator) = (first.to_vec(), stream(self.seed, "masks", 0));
-            for (input, row) in rest.chunks(units).enumerate() {
-                // The last row holds the biases, which are never dropped.
-                let rate = if input < trunk.outputs() { rate } else { 0.0 };
-                let masks = Vec::from_iter(
-                    (0..draws).map(|_| f32::from(generator.random::<f32>() >= rate) / (1.0 - rate)),
-                );
-                parameters.extend(row.iter().flat_map(|weight| masks.iter().map(move |mask| weight * mask)));
-            }
-            return Some(Shortcut::Folded(wide.weights(&parameters, Reach::Outputs)));
-        }
-        let tail = Network::new(Shape::flat(trunk.outputs()), late).ok()?;
-        Some(Shortcut::Split(trunk.weights(first, Reach::Outputs), tail.weights(rest, Reach::Outputs)))
+        self.prepared.get_or_init(prepare).outputs(inputs)
     }
 }

@@ -137,11 +137,11 @@ impl Matrix {
         let (rows, depth) = (evenly(left.size.0, left.steps.0), evenly(left.size.1, left.steps.1));
         let values = &right.values[columns.start..];
         product(
-            Gathered { values: left.values, rows: &rows, columns: &depth },
+            Gathered { values: left.values, rows: rows[..].into(), columns: depth[..].into() },
             Strided { values, stride: row_stride(right.columns), width: padded(columns.len()) },
             onto,
             &mut self.values[first..],
-            &evenly(self.rows, row_stride(self.columns)),
+            evenly(self.rows, row_stride(self.columns))[..].into(),
         );
     }
 }

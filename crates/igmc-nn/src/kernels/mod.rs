@@ -2,19 +2,24 @@
 
 mod buffer;
 pub mod math;
+pub(crate) mod narrow;
 mod noise;
+mod offsets;
+pub(crate) mod picked;
 pub(crate) mod pointwise;
 pub(crate) mod pool;
 pub(crate) mod product;
 pub(crate) mod reshape;
 pub(crate) mod sparse;
+mod unchecked;
 
 use std::sync::LazyLock;
 
 use fearless_simd::{Level, f32x16, prelude::*};
 
-pub(crate) use buffer::Buffer;
+pub use buffer::Buffer;
 pub use noise::{Noise, NoiseLanes};
+pub(crate) use offsets::{Offsets, Table, evenly};
 
 /// Channels are padded to a multiple of this, and are the lanes of every vector.
 pub(crate) const LANES: usize = 16;
@@ -52,6 +57,7 @@ static CHOSEN: LazyLock<(&str, Level)> = LazyLock::new(|| {
 });
 
 /// The best SIMD level of this machine, or a lower one named in the environment variable `IGMC_SIMD`.
+#[inline]
 pub fn simd_level() -> Level {
     CHOSEN.1
 }
@@ -69,15 +75,4 @@ pub(crate) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> f32x16<S> {
 #[inline(always)]
 pub(crate) fn store<S: Simd>(vector: f32x16<S>, values: &mut [f32], at: usize) {
     vector.store_slice(&mut values[at..at + LANES]);
-}
-
-/// The largest of some offsets, which bounds every access made through them.
-#[inline(always)]
-fn farthest(offsets: &[u32]) -> usize {
-    offsets.iter().fold(0, |most, &offset| most.max(offset)) as usize
-}
-
-/// The offsets of `count` evenly spaced rows.
-pub(crate) fn evenly(count: usize, stride: usize) -> Vec<u32> {
-    (0..count).map(|row| (row * stride) as u32).collect()
 }

@@ -27,6 +27,12 @@ impl Noise {
         dispatch!(simd_level(), simd => fill::<_, true>(simd, self, values));
     }
 
+    /// Continues from where a kernel stopped drawing.
+    #[inline(always)]
+    pub fn resume<S: Simd>(&mut self, lanes: NoiseLanes<S>) {
+        self.0 = lanes.0.map(u32x16::to_array);
+    }
+
     /// The rest of the stream, for a kernel that draws as it goes.
     #[inline(always)]
     pub fn lanes<S: Simd>(&self, simd: S) -> NoiseLanes<S> {
@@ -39,14 +45,23 @@ fn fill<S: Simd, const NORMAL: bool>(simd: S, noise: &mut Noise, values: &mut [f
     let mut lanes = noise.lanes(simd);
     let (pairs, rest) = values.as_chunks_mut::<{ 2 * LANES }>();
     let mut spare = [[0.0; 2 * LANES]];
-    for pair in pairs.iter_mut().chain(&mut spare[..usize::from(!rest.is_empty())]) {
-        let [first, second] = if NORMAL { lanes.normal_pair() } else { [lanes.uniform(), lanes.uniform()] };
-        first.store_slice(&mut pair[..LANES]);
-        second.store_slice(&mut pair[LANES..]);
+    let pairs = pairs.iter_mut().chain(&mut spare[..usize::from(!rest.is_empty())]);
+    if NORMAL {
+        lanes.with_normal_pairs(pairs, store_pair);
+    } else {
+        for pair in pairs {
+            store_pair(pair, [lanes.uniform(), lanes.uniform()]);
+        }
     }
     let count = rest.len();
     rest.copy_from_slice(&spare[0][..count]);
-    noise.0 = lanes.0.map(u32x16::to_array);
+    noise.resume(lanes);
+}
+
+#[inline(always)]
+fn store_pair<S: Simd>(place: &mut [f32; 2 * LANES], [first, second]: [f32x16<S>; 2]) {
+    first.store_slice(&mut place[..LANES]);
+    second.store_slice(&mut place[LANES..]);
 }
 
 /// [`Noise`] held in registers.
@@ -78,8 +93,36 @@ impl<S: Simd> NoiseLanes<S> {
     /// Two vectors of standard normal draws, by Box and Muller (1958).
     #[inline(always)]
     pub fn normal_pair(&mut self) -> [f32x16<S>; 2] {
-        let (radius, (sine, cosine)) =
-            ((math::ln(self.uniform()) * -2.0).sqrt(), math::sin_cos(self.uniform()));
-        [radius * sine, radius * cosine]
+        cartesian(self.polar())
     }
+
+    /// Calls `visit` with each of `items` and its [`normal_pair`](Self::normal_pair).
+    ///
+    /// Each pair is begun while the last is finished, since one alone is too long a chain to keep the core busy.
+    #[inline(always)]
+    pub fn with_normal_pairs<T>(
+        &mut self,
+        mut items: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, [f32x16<S>; 2]),
+    ) {
+        let Some(mut item) = items.next() else { return };
+        let mut begun = self.polar();
+        for next in items {
+            let pair = cartesian(std::mem::replace(&mut begun, self.polar()));
+            visit(std::mem::replace(&mut item, next), pair);
+        }
+        visit(item, cartesian(begun));
+    }
+
+    /// A squared radius, and an angle in turns.
+    #[inline(always)]
+    fn polar(&mut self) -> (f32x16<S>, f32x16<S>) {
+        (math::ln(self.uniform()) * -2.0, self.uniform())
+    }
+}
+
+#[inline(always)]
+fn cartesian<S: Simd>((square, turns): (f32x16<S>, f32x16<S>)) -> [f32x16<S>; 2] {
+    let (radius, (sine, cosine)) = (square.sqrt(), math::sin_cos(turns));
+    [radius * sine, radius * cosine]
 }

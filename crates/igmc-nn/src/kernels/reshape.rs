@@ -5,7 +5,39 @@ use fearless_simd_macros::simd;
 
 use super::{LANES, load, padded, simd_level, store};
 
-/// Spreads compact rows of `width` to `stride` apart, with zeros up to a whole vector.
+/// `to.copy_from_slice(from)`, without a call that would cost more than a short copy.
+#[inline(always)]
+pub(crate) fn copy(from: &[f32], to: &mut [f32]) {
+    copy_each(from.len(), std::iter::once((from, to)));
+}
+
+/// Copies the first `length` values of each pair's first slice to its second.
+#[inline(always)]
+pub(crate) fn copy_each<'a, 'b>(length: usize, pairs: impl Iterator<Item = (&'a [f32], &'b mut [f32])>) {
+    #[inline(always)]
+    fn both_ends<'a, 'b, const COUNT: usize>(
+        length: usize,
+        pairs: impl Iterator<Item = (&'a [f32], &'b mut [f32])>,
+    ) {
+        for (from, to) in pairs {
+            let (from, to) = (&from[..length], &mut to[..length]);
+            to[..COUNT].copy_from_slice(&from[..COUNT]);
+            if length > COUNT {
+                to[length - COUNT..].copy_from_slice(&from[length - COUNT..]);
+            }
+        }
+    }
+    match length {
+        33.. | 0 => pairs.for_each(|(from, to)| to[..length].copy_from_slice(&from[..length])),
+        16.. => both_ends::<16>(length, pairs),
+        8.. => both_ends::<8>(length, pairs),
+        4.. => both_ends::<4>(length, pairs),
+        2.. => both_ends::<2>(length, pairs),
+        1 => both_ends::<1>(length, pairs),
+    }
+}
+
+/// Spreads compact rows of `width` to `stride` apart. Their padding must be zero, and stays so.
 pub(crate) fn pad_rows(compact: &[f32], width: usize, spread: &mut [f32], stride: usize) {
     #[simd]
     fn run<S: Simd>(simd: S, compact: &[f32], width: usize, spread: &mut [f32], stride: usize) {
@@ -19,8 +51,7 @@ pub(crate) fn pad_rows(compact: &[f32], width: usize, spread: &mut [f32], stride
             if whole < width && from.len() >= to.len() {
                 store(inside.select(load(simd, from, whole), f32x16::splat(simd, 0.0)), to, whole);
             } else if whole < width {
-                to[whole..width].copy_from_slice(&from[whole..width]);
-                to[width..].fill(0.0);
+                copy(&from[whole..width], &mut to[whole..width]);
             }
         }
     }
@@ -39,24 +70,24 @@ pub(crate) fn unpad_rows(spread: &[f32], stride: usize, compact: &mut [f32], wid
                     store(load(simd, from, column), to, column);
                 }
             } else {
-                to[..width].copy_from_slice(&from[..width]);
+                copy(&from[..width], &mut to[..width]);
             }
         }
     }
     dispatch!(simd_level(), simd => run(simd, spread, stride, compact, width));
 }
 
-/// Copies `width` values, in whole vectors, from each place into consecutive rows.
-pub(crate) fn gather_rows(values: &[f32], places: &[u32], rows: &mut [f32], width: usize) {
+/// Copies `width` values, in whole vectors, from `step` times each place into consecutive rows.
+pub(crate) fn gather_rows(values: &[f32], places: &[u32], step: usize, rows: &mut [f32], width: usize) {
     #[simd]
-    fn run<S: Simd>(simd: S, values: &[f32], places: &[u32], rows: &mut [f32], width: usize) {
+    fn run<S: Simd>(simd: S, values: &[f32], places: &[u32], step: usize, rows: &mut [f32], width: usize) {
         for (row, &place) in rows.chunks_exact_mut(width).zip(places) {
             for column in (0..width).step_by(LANES) {
-                store(load(simd, values, place as usize + column), row, column);
+                store(load(simd, values, place as usize * step + column), row, column);
             }
         }
     }
-    dispatch!(simd_level(), simd => run(simd, values, places, rows, width));
+    dispatch!(simd_level(), simd => run(simd, values, places, step, rows, width));
 }
 
 /// Transposes `rows × columns`. Rows are read in whole vectors, and written so, with zeros as padding.
@@ -72,9 +103,7 @@ pub(crate) fn transpose(from: (&[f32], usize), (rows, columns): (usize, usize), 
                         *vector = load(simd, from, (top + row) * from_stride + left);
                     }
                 }
-                // A perfect shuffle rotates the 8 bits of (row, column) by one, so four of them swap the two.
-                let block = shuffle(shuffle(shuffle(shuffle(block))));
-                for (column, &vector) in block.iter().enumerate() {
+                for (column, &vector) in transposed(block).iter().enumerate() {
                     if left + column < columns {
                         store(vector, to, (left + column) * to_stride + top);
                     }
@@ -82,16 +111,13 @@ pub(crate) fn transpose(from: (&[f32], usize), (rows, columns): (usize, usize), 
             }
         }
     }
-    // A regression's output layer would fill an eighth of each block.
-    if columns <= 4 {
-        for column in 0..columns {
-            let (line, padding) = to.0[column * to.1..][..padded(rows)].split_at_mut(rows);
-            line.iter_mut().enumerate().for_each(|(row, value)| *value = from.0[row * from.1 + column]);
-            padding.fill(0.0);
-        }
-        return;
-    }
     dispatch!(simd_level(), simd => run(simd, from, rows, columns, to));
+}
+
+/// A perfect shuffle rotates the 8 bits of (row, column) by one, so four of them swap the two.
+#[inline(always)]
+pub(super) fn transposed<S: Simd>(block: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
+    shuffle(shuffle(shuffle(shuffle(block))))
 }
 
 #[inline(always)]

@@ -3,24 +3,22 @@
 //! In each window and channel only the winning site has a gradient, and a ReLU silences many of those.
 //! Visiting the rest alone skips three quarters of the arithmetic or more, and changes no result.
 #![allow(unsafe_code)]
+#![allow(clippy::needless_range_loop, reason = "constant index loops unroll into registers")]
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::{LANES, farthest, load, simd_level, store};
+use super::reshape::transposed;
+use super::unchecked::{read, write};
+use super::{LANES, Offsets, load, padded, simd_level, store};
 
-/// For one output channel of one image: the patches that have a gradient, and those gradients.
-#[derive(Clone, Default)]
-pub(crate) struct Survivors {
-    patches: Vec<u32>,
-    gradients: Vec<f32>,
-}
-
-/// One image's pooled gradient: window w has channels at `gradient[places[w]..]`, whose winning patches
-/// start at the offsets in `winners[w * width..]`.
+/// One image's pooled gradient. Window w has its channels at `gradient[places[w]..]`, and their winning
+/// patches start at `origins[w]` plus the offsets in `winners[w * width..]`.
+#[derive(Clone, Copy)]
 pub(crate) struct Pooled<'a> {
     pub gradient: &'a [f32],
-    pub places: &'a [u32],
+    pub places: Offsets<'a>,
+    pub origins: Offsets<'a>,
     pub winners: &'a [u32],
     pub width: usize,
     pub channels: usize,
@@ -28,104 +26,140 @@ pub(crate) struct Pooled<'a> {
 
 /// An image and a filter bank, one of which is read while the other receives a gradient.
 /// Filters are channel × patch, and vector v of a patch lies `spans[v]` after the patch's start.
+#[derive(Default)]
 pub(crate) struct Flow<'a> {
     pub from: &'a [f32],
     pub into: &'a mut [f32],
 }
 
+/// For each channel of one image: the patches that have a gradient, and those gradients.
+#[derive(Clone, Default)]
+pub(crate) struct Survivors {
+    /// Channel × `room`, of which the first `counts[channel]` are used.
+    patches: Vec<u32>,
+    gradients: Vec<f32>,
+    room: usize,
+    counts: Vec<usize>,
+}
+
 /// Adds to the filters' gradient (from the image) and to the image's gradient (from the filters).
 pub(crate) fn backward(
     pooled: &Pooled,
-    spans: &[u32],
+    spans: Offsets,
     to_filters: Option<Flow>,
     to_image: Option<Flow>,
     survivors: &mut Survivors,
 ) {
-    dispatch!(simd_level(), simd => by_channel(simd, pooled, spans, to_filters, to_image, survivors));
+    dispatch!(simd_level(), simd => {
+        // These checks cover every unchecked access below.
+        let reach = find_survivors(simd, pooled, survivors) + spans.farthest() + LANES;
+        assert!(to_filters.as_ref().is_none_or(|flow| reach <= flow.from.len()));
+        assert!(to_image.as_ref().is_none_or(|flow| reach <= flow.into.len()));
+        match (to_filters, to_image) {
+            (Some(filters), Some(image)) => walk::<_, true, true>(simd, survivors, &spans, filters, image),
+            (Some(filters), None) => walk::<_, true, false>(simd, survivors, &spans, filters, Flow::default()),
+            (None, Some(image)) => walk::<_, false, true>(simd, survivors, &spans, Flow::default(), image),
+            (None, None) => {}
+        }
+    });
 }
 
+/// Takes 16 windows by 16 channels at a time, without a branch. Returns a bound on the patches' offsets.
+#[inline(never)]
 #[simd]
-fn by_channel<S: Simd>(
-    simd: S,
-    pooled: &Pooled,
-    spans: &[u32],
-    mut to_filters: Option<Flow>,
-    mut to_image: Option<Flow>,
-    survivors: &mut Survivors,
-) {
-    // These checks cover every unchecked access below.
-    let windows = pooled.places.len();
-    let reach = farthest(&pooled.winners[..windows * pooled.width]) + farthest(spans) + LANES;
-    assert!(to_filters.as_ref().is_none_or(|flow| reach <= flow.from.len()));
-    assert!(to_image.as_ref().is_none_or(|flow| reach <= flow.into.len()));
-    assert!(
-        farthest(pooled.places) + pooled.channels <= pooled.gradient.len() && pooled.channels <= pooled.width
-    );
-    survivors.patches.resize(windows, 0);
-    survivors.gradients.resize(windows, 0.0);
-    let (patches, gradients) = (&mut survivors.patches[..], &mut survivors.gradients[..]);
-
-    for channel in 0..pooled.channels {
-        let mut count = 0;
-        for (window, &place) in pooled.places.iter().enumerate() {
-            // SAFETY: checked above, and `count <= window`. A branch here would be unpredictable.
-            unsafe {
-                let gradient = *pooled.gradient.get_unchecked(place as usize + channel);
-                *patches.get_unchecked_mut(count) =
-                    *pooled.winners.get_unchecked(window * pooled.width + channel);
-                *gradients.get_unchecked_mut(count) = gradient;
-                count += usize::from(gradient.to_bits() << 1 != 0);
+fn find_survivors<S: Simd>(simd: S, pooled: &Pooled, survivors: &mut Survivors) -> usize {
+    let Survivors { patches, gradients, room, counts } = survivors;
+    *room = padded(pooled.places.len());
+    patches.resize(patches.len().max(pooled.width * *room), 0);
+    gradients.resize(patches.len(), 0.0);
+    counts.clear();
+    let (zero, mut farthest) = (f32x16::splat(simd, 0.0), u32x16::splat(simd, 0));
+    for channel in (0..pooled.width).step_by(LANES) {
+        let mut ends = [0; LANES];
+        for first in (0..pooled.places.len()).step_by(LANES) {
+            let [mut slopes, mut starts] = [[zero; LANES]; 2];
+            for (window, &place) in pooled.places[first..].iter().take(LANES).enumerate() {
+                slopes[window] = load(simd, pooled.gradient, place as usize + channel);
+                let winners = &pooled.winners[(first + window) * pooled.width + channel..][..LANES];
+                let start = u32x16::from_slice(simd, winners) + pooled.origins[first + window];
+                (starts[window], farthest) = (start.bitcast(), farthest.max(start));
+            }
+            let (slopes, starts) = (transposed(slopes), transposed(starts));
+            for lane in 0..LANES {
+                let (alive, at) = (slopes[lane].simd_ne(0.0), (channel + lane) * *room + ends[lane]);
+                store(slopes[lane].compress(alive), gradients, at);
+                starts[lane].compress(alive).to_bits().store_slice(&mut patches[at..at + LANES]);
+                ends[lane] += alive.to_bitmask().count_ones() as usize;
             }
         }
-        let live = (&patches[..count], &gradients[..count]);
-        let mut done = 0;
-        while done < spans.len() {
-            let (filter, spans) = ((channel * spans.len() + done) * LANES, &spans[done..]);
-            let flows = (&mut to_filters, &mut to_image);
-            done += match spans.len() {
-                9.. if S::f32s::LEN == LANES => visit::<S, 9>(simd, live, spans, filter, flows),
-                3.. => visit::<S, 3>(simd, live, spans, filter, flows),
-                _ => visit::<S, 1>(simd, live, spans, filter, flows),
-            };
-        }
+        counts.extend(ends);
+    }
+    counts.truncate(pooled.channels);
+    farthest.reduce_max() as usize
+}
+
+/// Takes the filters a few vectors at a time, which stay in registers while a channel's patches are visited.
+#[inline(never)]
+#[simd]
+fn walk<S: Simd, const FILTERS: bool, const IMAGE: bool>(
+    simd: S,
+    survivors: &Survivors,
+    spans: &[u32],
+    mut to_filters: Flow,
+    mut to_image: Flow,
+) {
+    let (mut done, roomy) = (0, S::f32s::LEN == LANES);
+    while done < spans.len() {
+        let flows = (&mut to_filters, &mut to_image);
+        done += match spans.len() - done {
+            9.. if roomy => visit::<S, 9, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
+            5.. if roomy => visit::<S, 5, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
+            3.. => visit::<S, 3, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
+            _ => visit::<S, 1, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
+        };
     }
 }
 
-/// Handles `VECTORS` vectors of one filter, which stay in registers, and returns their number.
+/// Handles `VECTORS` vectors of every filter, from number `first` on, and returns their number.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "constant index loops unroll into registers")]
-fn visit<S: Simd, const VECTORS: usize>(
+fn visit<S: Simd, const VECTORS: usize, const FILTERS: bool, const IMAGE: bool>(
     simd: S,
-    (patches, gradients): (&[u32], &[f32]),
+    survivors: &Survivors,
     spans: &[u32],
-    filter: usize,
-    (to_filters, to_image): (&mut Option<Flow>, &mut Option<Flow>),
+    first: usize,
+    (to_filters, to_image): (&mut Flow, &mut Flow),
 ) -> usize {
-    let spans: [usize; VECTORS] = std::array::from_fn(|vector| spans[vector] as usize);
-    let mut held = [f32x16::splat(simd, 0.0); VECTORS];
-    if let Some(Flow { from: image, into: filters }) = to_filters {
-        for (&patch, &gradient) in patches.iter().zip(gradients) {
+    let offsets: [usize; VECTORS] = std::array::from_fn(|vector| spans[first + vector] as usize);
+    let (image, image_gradient) = (to_filters.from.as_ptr(), to_image.into.as_mut_ptr());
+    for (channel, &count) in survivors.counts.iter().enumerate() {
+        let (filter, live) = ((channel * spans.len() + first) * LANES, channel * survivors.room);
+        let [mut sums, mut weights] = [[f32x16::splat(simd, 0.0); VECTORS]; 2];
+        if IMAGE {
+            let filter = &to_image.from[filter..][..VECTORS * LANES];
             for vector in 0..VECTORS {
-                // SAFETY: `by_channel` checked the farthest patch plus the farthest span.
-                let pixels = unsafe { &*image.as_ptr().add(patch as usize).add(spans[vector]).cast() };
-                held[vector] = f32x16::load_array_ref(simd, pixels).mul_add(gradient, held[vector]);
+                weights[vector] = load(simd, filter, vector * LANES);
             }
         }
-        for vector in 0..VECTORS {
-            let at = filter + vector * LANES;
-            store(load(simd, filters, at) + held[vector], filters, at);
+        for (&patch, &gradient) in survivors.patches[live..][..count].iter().zip(&survivors.gradients[live..])
+        {
+            let (pixels, slopes) =
+                (image.wrapping_add(patch as usize), image_gradient.wrapping_add(patch as usize));
+            for (vector, &at) in offsets.iter().enumerate() {
+                // SAFETY: `backward` checked the farthest patch plus the farthest span.
+                unsafe {
+                    if FILTERS {
+                        sums[vector] = read(simd, pixels, at).mul_add(gradient, sums[vector]);
+                    }
+                    if IMAGE {
+                        write(weights[vector].mul_add(gradient, read(simd, slopes, at)), slopes, at);
+                    }
+                }
+            }
         }
-    }
-    if let Some(Flow { from: filters, into: image }) = to_image {
-        for vector in 0..VECTORS {
-            held[vector] = load(simd, filters, filter + vector * LANES);
-        }
-        let image = image.as_mut_ptr();
-        for (&patch, &gradient) in patches.iter().zip(gradients) {
+        if FILTERS {
+            let filter = &mut to_filters.into[filter..][..VECTORS * LANES];
             for vector in 0..VECTORS {
-                // SAFETY: as above.
-                let pixels = unsafe { &mut *image.add(patch as usize).add(spans[vector]).cast() };
-                held[vector].mul_add(gradient, f32x16::load_array_ref(simd, pixels)).store_array(pixels);
+                store(load(simd, filter, vector * LANES) + sums[vector], filter, vector * LANES);
             }
         }
     }

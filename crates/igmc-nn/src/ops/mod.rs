@@ -11,6 +11,7 @@ pub(crate) use plan::{Op, Pointwise, Stage, compile};
 pub(crate) use pooling::Pooling;
 
 use crate::kernels::Buffer;
+use crate::kernels::pointwise::Finish;
 
 /// One stage's parameters as its kernels read them.
 #[derive(Clone, Default)]
@@ -19,6 +20,15 @@ pub(crate) struct Packed {
     pub forward: Buffer,
     /// For the gradient of the stage's input.
     pub backward: Buffer,
+}
+
+/// What a forward pass reads and writes.
+pub(crate) struct Forward<'a> {
+    pub rows: usize,
+    pub input: &'a [f32],
+    pub output: &'a mut [f32],
+    /// For the backward pass.
+    pub saved: &'a mut [f32],
 }
 
 /// What a backward pass reads and writes, starting at its first row.
@@ -30,6 +40,8 @@ pub(crate) struct Backward<'a> {
     pub output_gradient: &'a [f32],
     /// Overwritten, if wanted.
     pub input_gradient: Option<&'a mut [f32]>,
+    /// Takes the input's gradient back through the pointwise layers that made the input.
+    pub input_slopes: Finish<'a>,
     /// Overwritten with the sum over the rows, if wanted.
     pub parameter_gradient: Option<&'a mut [f32]>,
 }

@@ -35,6 +35,14 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
+    /// Whether the operation itself applies the first pointwise layer: a ReLU that only dropout follows, so
+    /// that the slopes can be told from the output's sign.
+    pub fn rectifies(&self) -> bool {
+        let dropout = |step: &Pointwise| matches!(step, Pointwise::Dropout(_));
+        matches!(&self.op, Op::Affine(affine) if !affine.is_narrow())
+            && matches!(&self.pointwise[..], [Pointwise::Activation(Activation::Relu), rest @ ..] if rest.iter().all(dropout))
+    }
+
     /// The values per row that the forward pass leaves for the backward one.
     pub fn saved_size(&self) -> usize {
         match &self.op {
@@ -65,14 +73,14 @@ pub(crate) fn compile(input: Shape, layers: &[Layer]) -> Result<Vec<Stage>, Netw
         let output =
             if compact { Layout::compact(draft.shape, border) } else { Layout::padded(draft.shape, border) };
         let (input, start) = stages.last().map_or((output, 0), |stage| (stage.output, stage.parameters.end));
-        let affine =
-            |kernel, stride| Op::Affine(Box::new(Affine::new(input, output, kernel, stride, draft.pool)));
         let pooling = |size, stride, maximum| {
             Op::Pooling(Pooling::new(input, output, Window { size, stride }, maximum))
         };
         let op = match draft.layer {
-            Some(Layer::Dense { .. }) => affine((input.shape.height, input.shape.width), 1),
-            Some(Layer::Conv { kernel, stride, .. }) => affine((kernel, kernel), stride),
+            Some(Layer::Dense { .. }) => Op::Affine(Box::new(Affine::dense(input, output))),
+            Some(Layer::Conv { kernel, stride, .. }) => {
+                Op::Affine(Box::new(Affine::new(input, output, (kernel, kernel), stride, draft.pool)))
+            }
             Some(Layer::MaxPool { size, stride }) => pooling(size, stride, true),
             Some(Layer::AveragePool { size, stride }) => pooling(size, stride, false),
             Some(Layer::Periodic { columns, frequencies }) => {

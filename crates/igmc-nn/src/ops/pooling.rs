@@ -1,6 +1,6 @@
 //! A pool on its own: an average, or a maximum that does not directly follow a convolution.
 
-use super::Backward;
+use super::{Backward, Forward};
 use crate::kernels::pool::{self, Windows};
 use crate::layout::{Layout, Window};
 
@@ -25,10 +25,10 @@ impl Pooling {
 
     fn windows(&self) -> Windows<'_> {
         let (size, width) = (self.members.len() / self.places.len(), self.input.pixel_stride);
-        Windows { members: &self.members, labels: &self.members, places: &self.places, size, width }
+        Windows { members: &self.members, places: &self.places, size, width }
     }
 
-    pub fn forward(&self, rows: usize, input: &[f32], output: &mut [f32], saved: &mut [f32]) {
+    pub fn forward(&self, Forward { rows, input, output, saved }: Forward) {
         for row in 0..rows {
             let (input, output) =
                 (&input[row * self.input.row_stride()..], &mut output[row * self.output.row_stride()..]);
@@ -53,10 +53,11 @@ impl Pooling {
             to_input.fill(0.0);
             if self.maximum {
                 let winners = bytemuck::cast_slice(&pass.saved[row * self.saved_size()..]);
-                pool::to_winners::<true>(self.windows(), gradient, winners, to_input);
+                pool::to_winners(self.windows(), gradient, winners, to_input);
             } else {
                 pool::to_members(self.windows(), gradient, to_input);
             }
+            pass.input_slopes.from(row * self.input.row_stride()).apply(to_input);
         }
     }
 }

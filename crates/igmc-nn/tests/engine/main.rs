@@ -1,6 +1,7 @@
 //! The engine against PyTorch, finite differences and itself.
 
 mod curvature;
+mod draws;
 mod gradients;
 mod numerics;
 mod pytorch;

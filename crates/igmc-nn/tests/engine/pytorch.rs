@@ -38,10 +38,10 @@ fn outputs_gradients_and_steps_match() {
             (network.weights(&case.parameters, Reach::Inputs), Pass::new(&network, rows));
         let outputs = pass.forward(&weights, case.inputs.chunks(size), Masks::Off).to_vec();
         assert_close("outputs", &outputs, &case.outputs, 1e-5);
-        let (mut slopes, mut loss) = (outputs.clone(), 0.0);
-        for (row, (outputs, slopes)) in outputs.chunks(width).zip(slopes.chunks_mut(width)).enumerate() {
-            loss += head.loss(outputs, truth, row, 1.0 / rows as f32, slopes) / rows as f32;
-        }
+        let (mut slopes, all_rows) = (outputs.clone(), Vec::from_iter(0..rows));
+        let examples = Examples { inputs: &case.inputs, truth, weights: None };
+        let loss =
+            head.loss(&outputs, &examples, &all_rows, 1.0 / rows as f32, &mut slopes) as f32 / rows as f32;
         assert_close("loss", &[loss], &[case.loss], 1e-5);
         let (mut gradient, mut input_gradient) = (case.parameters.clone(), case.inputs.clone());
         pass.backward(&weights, &slopes, Some(&mut gradient));

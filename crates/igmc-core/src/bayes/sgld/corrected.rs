@@ -24,8 +24,9 @@ pub(super) fn run(mut chain: Chain) -> Result<Outcome> {
     for step in 0..settings.steps {
         chain.step(step_size, f32::INFINITY);
         let proposed_height = chain.evaluate()?;
-        let forward = log_proposal(&origin, &origin_gradient, &chain.position, &chain.scales, step_size);
-        let backward = log_proposal(&chain.position, &chain.gradient, &origin, &chain.scales, step_size);
+        let scales = &chain.scales[..chain.dimension];
+        let forward = log_proposal(&origin, &origin_gradient, &chain.position, scales, step_size);
+        let backward = log_proposal(&chain.position, &chain.gradient, &origin, scales, step_size);
         let log_ratio = (proposed_height - height + backward - forward) / settings.temperature;
         let chance = if log_ratio.is_finite() { log_ratio.exp().min(1.0) } else { 0.0 };
         if generator.random_bool(chance) {

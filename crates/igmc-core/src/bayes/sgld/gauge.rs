@@ -7,7 +7,7 @@
 
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
-use igmc_nn::simd_level;
+use igmc_nn::{Buffer, simd_level};
 
 use crate::bayes::sums::sum_of_products;
 
@@ -19,9 +19,9 @@ pub(super) struct Gauge {
     /// λ, smoothed over readings.
     pub largest: f64,
     /// The mean square of each coordinate of the gradient, before preconditioning.
-    pub mean_squares: Vec<f32>,
-    direction: Vec<f32>,
-    next_direction: Vec<f32>,
+    pub mean_squares: Buffer,
+    direction: Buffer,
+    next_direction: Buffer,
     square_sum: f64,
     seen: usize,
 }
@@ -31,9 +31,9 @@ impl Gauge {
         Self {
             // Each preconditioned coordinate adds about 1 to the trace, so this errs towards small steps.
             largest: dimension as f64,
-            mean_squares: vec![0.0; dimension],
-            direction: vec![(dimension as f32).sqrt().recip(); dimension],
-            next_direction: vec![0.0; dimension],
+            mean_squares: Buffer::zeros(dimension),
+            direction: vec![(dimension as f32).sqrt().recip(); dimension][..].into(),
+            next_direction: Buffer::zeros(dimension),
             square_sum: 0.0,
             seen: 0,
         }
@@ -63,8 +63,8 @@ impl Gauge {
 /// Returns the component of the preconditioned gradient along the current direction.
 #[simd]
 fn absorb<S: Simd>(simd: S, gauge: &mut Gauge, gradient: &[f32], scales: &[f32], share: f32) -> f32 {
-    let along = sum_of_products(simd, [gradient, scales, &gauge.direction]);
-    let sums = gauge.next_direction.iter_mut().zip(&mut gauge.mean_squares);
+    let along = sum_of_products(simd, [&gauge.direction, gradient, scales]);
+    let sums = gauge.next_direction.iter_mut().zip(gauge.mean_squares.iter_mut());
     for ((next, mean_square), (slope, scale)) in sums.zip(gradient.iter().zip(scales)) {
         *next += along * slope * scale;
         *mean_square += share * (slope * slope - *mean_square);
@@ -79,7 +79,7 @@ fn turn<S: Simd>(simd: S, gauge: &mut Gauge) {
     if !length.is_normal() {
         return gauge.next_direction.fill(0.0);
     }
-    for (direction, next) in gauge.direction.iter_mut().zip(&mut gauge.next_direction) {
-        (*direction, *next) = (*next / length, *next * 0.5);
+    for (direction, next) in gauge.direction.iter_mut().zip(gauge.next_direction.iter_mut()) {
+        (*direction, *next) = (*next * length.recip(), *next * 0.5);
     }
 }

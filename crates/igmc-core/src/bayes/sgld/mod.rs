@@ -141,7 +141,7 @@ pub fn sample<'a>(
     }
     let job = runner.job("sampling", (settings.chains * settings.steps) as u64);
     let outcomes = runner.map(settings.chains, |index| {
-        let chain = Chain::new(new_target(), starts[index].clone(), scales, settings, index as u64, &job);
+        let chain = Chain::new(new_target(), &starts[index], scales, settings, index as u64, &job);
         match settings.sampler {
             Sampler::Corrected => corrected::run(chain),
             Sampler::Plain | Sampler::Cyclical => uncorrected::run(chain),

@@ -6,6 +6,9 @@
 
 use std::f64::consts::PI;
 
+use fearless_simd::dispatch;
+use igmc_nn::simd_level;
+
 use super::chain::{Chain, is_due};
 use super::gauge::{Gauge, WINDOW};
 use super::samples::{ChainReport, Outcome};
@@ -24,7 +27,7 @@ pub(super) fn run(mut chain: Chain) -> Result<Outcome> {
     // The cyclical form rides out a sudden cliff. At a sound step size the limit is never reached.
     let (peak_ratio, most_drift) = if cyclical { (1.0, 4.0) } else { (0.15, f32::INFINITY) };
     let widest = chain.scales.clone();
-    let mut gauge = Gauge::new(widest.len());
+    let mut gauge = Gauge::new(chain.dimension);
     // Before moving: learn the preconditioner, then the worst direction, then its size.
     for seen in 1..=3 * WINDOW {
         chain.evaluate()?;
@@ -79,9 +82,9 @@ pub(super) fn run(mut chain: Chain) -> Result<Outcome> {
 /// At equilibrium a batch gradient's mean square is about N/n times the diagonal of the curvature.
 fn precondition(chain: &mut Chain, gauge: &Gauge, widest: &[f32]) {
     let to_curvature = (chain.batches_per_pass * chain.settings.temperature as f32).recip();
-    for ((scale, mean_square), widest) in chain.scales.iter_mut().zip(&gauge.mean_squares).zip(widest) {
+    dispatch!(simd_level(), _ => for ((scale, mean_square), widest) in chain.scales.iter_mut().zip(gauge.mean_squares.iter()).zip(widest) {
         *scale = widest / (1.0 + to_curvature * mean_square * widest * widest).sqrt();
-    }
+    });
 }
 
 struct Schedule {
