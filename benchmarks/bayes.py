@@ -18,12 +18,15 @@ from scipy import special, stats
 ROWS, BATCH = 1024, 32
 
 
-def blackjax_step(hidden: list[int], steps: int, generator: str, flat: bool) -> float:
-    """Seconds a step, with the whole chain in one compiled scan and its batches drawn beforehand."""
+def blackjax_step(hidden: list[int], steps: int, generator: str, flat: bool, our_model: bool) -> float:
+    """Seconds a step, with the whole chain in one compiled scan and its batches drawn beforehand.
+
+    The simplest model has one output, fixed noise and a fixed prior. Ours learns both.
+    """
     random = np.random.default_rng(0)
     x = jnp.asarray(random.normal(size=(ROWS, 8)), jnp.float32)
     y = jnp.sin(x[:, 0]) + x[:, 1] * x[:, 2]
-    sizes = itertools.pairwise([8, *hidden, 1])
+    sizes = itertools.pairwise([8, *hidden, 2 if our_model else 1])
     tree = [(jnp.asarray(random.normal(size=(m, n)) / m**0.5), jnp.zeros(n)) for m, n in sizes]
     start, unravel = ravel_pytree(tree) if flat else (tree, lambda position: position)
 
@@ -32,9 +35,17 @@ def blackjax_step(hidden: list[int], steps: int, generator: str, flat: bool) -> 
         values = x[rows]
         for hidden_weights, hidden_bias in layers:
             values = jax.nn.relu(values @ hidden_weights + hidden_bias)
-        residuals = (values @ weights + bias)[:, 0] - y[rows]
-        squares = sum(jnp.vdot(leaf, leaf) for leaf in jax.tree.leaves(position))
-        return -0.5 * (squares + ROWS / BATCH * residuals @ residuals)
+        outputs = values @ weights + bias
+        residuals = outputs[:, 0] - y[rows]
+        if not our_model:
+            squares = sum(jnp.vdot(leaf, leaf) for leaf in jax.tree.leaves(position))
+            return -0.5 * (squares + ROWS / BATCH * residuals @ residuals)
+        scale = jax.nn.softplus(outputs[:, 1]) + 1e-3
+        loss = ROWS / BATCH * jnp.sum(0.5 * (residuals / scale) ** 2 + jnp.log(scale))
+        for group in jax.tree.leaves([layers, weights, bias]):
+            variance = 1 / len(group) if group.ndim == 2 else 1
+            loss += (2 + group.size / 2) * jnp.log(variance + 0.5 * jnp.vdot(group, group))
+        return -loss
 
     sampler = blackjax.sgld(jax.grad(log_posterior))
 
@@ -49,11 +60,12 @@ def blackjax_step(hidden: list[int], steps: int, generator: str, flat: bool) -> 
 
 def time_sgld(_: Path, scale: int) -> None:
     for hidden, steps in [([50], 10_000 // scale), ([128, 128], 500 // scale)]:
-        job = f"SGLD step, 8-{'-'.join(map(str, hidden))}-1, batch {BATCH}"
         ours = example("bench_bayes", "sgld", ",".join(f"dense:{units}" for units in hidden), 5 * steps)
-        for flat, layout in [(False, "a tree of layers"), (True, "one flat vector")]:
-            times = [blackjax_step(hidden, steps, name, flat) for name in ["threefry2x32", "rbg"]]
-            print_ratio(job, ours, {f"BlackJAX, {layout}": min(times)})
+        for our_model, model in [(False, "its simplest model"), (True, "our model")]:
+            ways = itertools.product(["threefry2x32", "rbg"], [False, True])
+            best = min(blackjax_step(hidden, steps, generator, flat, our_model) for generator, flat in ways)
+            job = f"SGLD step, 8-{'-'.join(map(str, hidden))}, batch {BATCH}"
+            print_ratio(job, ours, {f"BlackJAX, {model}": best})
 
 
 def time_networks(data: Path, scale: int) -> None:
@@ -68,9 +80,29 @@ def time_networks(data: Path, scale: int) -> None:
         print_ratio(f"VI step, {name}, `{net}`", ours, {"PyTorch": torch_bayes.vi_step(peer, steps // 8)})
         masked = net.replace(",dense", ",dropout:0.1,dense") + ",dropout:0.1"
         ours = example("bench_bayes", "dropout", source, masked, steps)
-        step, row = torch_bayes.dropout_step(peer, steps // 8), torch_bayes.dropout_row(peer)
+        step, row = (
+            torch_bayes.training_step(peer, steps // 8, torch_bayes.RATE),
+            torch_bayes.dropout_row(peer),
+        )
         print_ratio(f"Dropout training step, {name}, `{net}`", ours["step"], {"PyTorch": step})
         print_ratio(f"{peer.draws} dropout draws of a row, {name}, `{net}`", ours["row"], {"PyTorch": row})
+
+
+def time_baselines(_: Path, scale: int) -> None:
+    net, peer, steps = "dense:128,relu,dense:128,relu", torch_bayes.table([128, 128]), 1280 // scale
+    ours = {
+        name: example("bench_bayes", name, "table", net, steps) for name in ["map", "ensemble", "laplace"]
+    }
+    job = "table, `dense:128,dense:128`"
+    step = torch_bayes.training_step(peer, steps // 8, 0.0)
+    print_ratio(
+        f"Training step of `map`, `ensemble` or `laplace`, {job}", ours["map"]["step"], {"PyTorch": step}
+    )
+    for name, members in [("map", 1), ("ensemble", 5)]:
+        row = torch_bayes.ensemble_row(peer, members)
+        print_ratio(f"`{name}` prediction of a row, {job}", ours[name]["row"], {"PyTorch": row})
+    row = torch_bayes.laplace_row(peer)
+    print_ratio(f"`laplace` prediction of a row, {job}", ours["laplace"]["row"], {"laplace-torch": row})
 
 
 def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
@@ -113,7 +145,12 @@ def time_measures(_: Path, scale: int) -> None:
 
 
 def main() -> None:
-    parts = {"sgld": time_sgld, "networks": time_networks, "measures": time_measures}
+    parts = {
+        "sgld": time_sgld,
+        "networks": time_networks,
+        "baselines": time_baselines,
+        "measures": time_measures,
+    }
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=parts, help="one group of jobs")
     options = parser.parse_args()

@@ -1,20 +1,24 @@
-"""VI and MC dropout in PyTorch at its best, as peers for `bayes.py`.
+"""VI, MC dropout, ensembles and Laplace in PyTorch at its best, as peers for `bayes.py`.
 
 Parameters are one flat tensor under fused Adam, the complexity cost has a hand-written gradient, images are
-channels last and pooled before the ReLU, and at prediction the masks are folded into the weights.
+channels last and pooled before the ReLU, and at prediction the masks are folded into the weights, or the
+dropped inputs' terms are subtracted as igmc does, whichever is faster.
 """
 
 import gzip
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from harness import best_seconds
-from torch import Tensor
+from laplace import Laplace
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader, TensorDataset
 
 RATE = 0.1
 ROWS = 1024
@@ -105,39 +109,84 @@ def vi_step(job: Job, steps: int) -> float:
     return best_seconds(run) / steps
 
 
-def dropout_step(job: Job, steps: int) -> float:
+def training_step(job: Job, steps: int, rate: float) -> float:
     flat = job.start().requires_grad_()
     optimiser = torch.optim.AdamW([flat], lr=0.003, fused=True)
 
     def run() -> None:
         for step in range(steps):
-            (flat.grad,) = torch.autograd.grad(job.loss(flat, step, RATE), flat)
+            (flat.grad,) = torch.autograd.grad(job.loss(flat, step, rate), flat)
             optimiser.step()
 
     return best_seconds(run) / steps
 
 
+def seconds_a_row(job: Job, predict: Callable[[Tensor], object]) -> float:
+    """At the best size of batch."""
+    sizes = (16, 64, 256, ROWS) if job.x.ndim == 2 else (32, 256)
+    return (
+        min(best_seconds(lambda size=size: [predict(x) for x in job.x.split(size)]) for size in sizes) / ROWS
+    )
+
+
+def summary(job: Job, values: Tensor, layers: list[tuple[Tensor, Tensor]]) -> list[Tensor]:
+    """Takes draw × row × unit through the last layers, to the variances or the mutual information."""
+    for weights, bias in layers:
+        values = torch.baddbmm(bias, values.relu_(), weights)
+    if job.x.ndim == 2:
+        moments = torch.var_mean(values[..., 0], 0) if len(values) > 1 else [values[0, :, 0]]
+        return [*moments, functional.softplus(values[..., 1]).square().mean(0)]
+    logs = values.log_softmax(-1)
+    draws = logs.exp()
+    return [draws, (draws * (logs - draws.mean(0).log())).sum(-1).mean(0)]
+
+
 @torch.inference_mode()
 def dropout_row(job: Job) -> float:
-    """Seconds a row for every draw, and for the variances or the mutual information."""
+    """Seconds a row for every draw and their summary."""
     layers = job.layers(job.start())
+    late = trunk(job.x[:1], layers)[1]
+    masks = [torch.rand(job.draws, 1, weights.shape[1]) > RATE for weights, _ in late]
     masked = [
-        ((weights * (torch.rand(job.draws, 1, weights.shape[1]) > RATE) / (1 - RATE)).mT.contiguous(), bias)
-        for weights, bias in trunk(job.x[:1], layers)[1]
+        ((weights * mask / (1 - RATE)).mT.contiguous(), bias)
+        for (weights, bias), mask in zip(late, masks, strict=True)
     ]
     side_by_side, biases = masked[0][0].permute(1, 0, 2).flatten(1), masked[0][1].repeat(job.draws)
 
-    def predict(x: Tensor) -> list[Tensor]:
-        values = (
-            torch.addmm(biases, trunk(x, layers)[0], side_by_side).view(len(x), job.draws, -1).transpose(0, 1)
-        )
-        for weights, bias in masked[1:]:
-            values = torch.baddbmm(bias, values.relu_(), weights)
-        if x.ndim == 2:
-            return [*torch.var_mean(values[..., 0], 0), functional.softplus(values[..., 1]).square().mean(0)]
-        logs = values.log_softmax(-1)
-        draws = logs.exp()
-        return [draws, (draws * (logs - draws.mean(0).log())).sum(-1).mean(0)]
+    def folded(x: Tensor) -> list[Tensor]:
+        values = torch.addmm(biases, trunk(x, layers)[0], side_by_side)
+        return summary(job, values.view(len(x), job.draws, -1).transpose(0, 1), masked[1:])
 
-    times = [best_seconds(lambda size=size: [predict(x) for x in job.x.split(size)]) for size in (32, 256)]
-    return min(times) / ROWS
+    # Each draw's dropped inputs, padded to one length by kept ones whose weights are zeroed.
+    kept, scaled = masks[0][:, 0], late[0][0].T / (1 - RATE)
+    dropped = kept.int().argsort()[:, : int((~kept).sum(1).max())].contiguous()
+    lost = scaled[dropped] * ~kept.gather(1, dropped)[..., None]
+
+    def subtracted(x: Tensor) -> list[Tensor]:
+        features = trunk(x, layers)[0]
+        inputs = features.T.contiguous().index_select(0, dropped.ravel()).view(*dropped.shape, -1).mT
+        values = torch.baddbmm(torch.addmm(late[0][1], features, scaled), inputs, lost, alpha=-1)
+        return summary(job, values, masked[1:])
+
+    return min(seconds_a_row(job, folded), seconds_a_row(job, subtracted))
+
+
+@torch.inference_mode()
+def ensemble_row(job: Job, members: int) -> float:
+    """Seconds a row of a table for every member, in batched products, and their summary."""
+    stacked = [
+        (torch.stack([weights.T for weights, _ in layer]), torch.stack([bias[None] for _, bias in layer]))
+        for layer in zip(*(job.layers(job.start()) for _ in range(members)), strict=True)
+    ]
+    (weights, bias), *rest = stacked
+    return seconds_a_row(
+        job, lambda x: summary(job, torch.baddbmm(bias, x.expand(members, -1, -1), weights), rest)
+    )
+
+
+def laplace_row(job: Job) -> float:
+    """Seconds a row of a table for the linearised prediction, with Kronecker factors over all weights."""
+    hidden = [part for outputs, inputs in job.shapes[:-1] for part in (nn.Linear(inputs, outputs), nn.ReLU())]
+    peer = Laplace(nn.Sequential(*hidden, nn.Linear(job.shapes[-1][1], 1)), "regression", "all", "kron")
+    peer.fit(DataLoader(TensorDataset(job.x, job.y[:, None]), job.batch))
+    return min(best_seconds(lambda size=size: peer(job.x[:size])) / size for size in (16, 64, 256))

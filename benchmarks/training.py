@@ -2,15 +2,25 @@
 
 import itertools
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
-from harness import arguments, best_seconds, example, print_header, print_ratio
+from harness import arguments, best_seconds, duration, example, print_header, print_ratio
 from torch import nn
 
 BATCH = 64
+# These hold igmc, PyTorch's own kernels, oneDNN and MKL to AVX2. Each is read once, as a process starts.
+AVX2 = {
+    "IGMC_SIMD": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 # Name, (height, width, channels), hidden layers, classes, steps.
 JOBS = [
     ("The paper's network", (28, 28, 1), "conv:16,pool,conv:16,pool", 10, 100),
@@ -55,11 +65,30 @@ def torch_seconds(inputs: torch.Tensor, hidden: str, classes: int, steps: int) -
     return best_seconds(train)
 
 
+def print_shares(results: dict[str, Any]) -> None:
+    """Each kernel's rate as a share of the core's peak, with and without the arithmetic that it skips."""
+    peak = max(result["peak"] for result in results.values())
+    print(f"\nOne core's peak is {peak / 1e9:.0f} GFLOP/s.\n")
+    print("| Network | Kernel | Time a row | Share of peak | Counting skipped zeros |\n|---|---|---|---|---|")
+    for name, result in results.items():
+        whole = {key: sum(kernel[key] for kernel in result["kernels"]) for key in ("needed", "plain")}
+        for kernel in [
+            {"name": "The whole step", "seconds": result["seconds"] / BATCH, **whole},
+            *result["kernels"],
+        ]:
+            needed, plain = (kernel[key] / kernel["seconds"] / peak for key in ("needed", "plain"))
+            print(
+                f"| {name} | {kernel['name']} | {duration(kernel['seconds'])} | {needed:.0%} | {plain:.0%} |"
+            )
+            name = ""
+
+
 def main() -> None:
     options = arguments(__doc__).parse_args()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     print_header()
+    results = {}
     for name, shape, hidden, classes, steps in JOBS[:3] if options.quick else JOBS:
         inputs = torch.randn(50 * BATCH, *shape)
         with tempfile.TemporaryDirectory() as folder:
@@ -70,7 +99,13 @@ def main() -> None:
                 ours = example("bench_training", *shape, hidden, classes, threads, steps, path)
                 theirs = torch_seconds(inputs, hidden, classes, steps)
                 job = f"{name}: a step on {threads} thread{'s' * (threads > 1)} ({ours['simd']})"
-                print_ratio(job, ours["seconds"] / steps, {"PyTorch": theirs / steps})
+                print_ratio(job, ours["seconds"], {"PyTorch": theirs / steps})
+                results.setdefault(name, ours)
+    level, paper = ours["simd"], JOBS[0][0]
+    print_shares({paper: results[paper]} if "IGMC_SIMD" in os.environ else results)
+    if level == "avx512" and not options.quick:
+        print("\nWith both sides held to AVX2:\n", flush=True)
+        subprocess.run([sys.executable, *sys.argv], env=os.environ | AVX2, check=True)
 
 
 if __name__ == "__main__":

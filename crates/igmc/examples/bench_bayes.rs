@@ -1,6 +1,6 @@
 //! Times one thread on one job of `benchmarks/bayes.py`, and prints the seconds as JSON.
 //!
-//! Usage: `bench_bayes sgld NET STEPS`, `bench_bayes vi|dropout table|MNIST_FOLDER NET STEPS` or
+//! Usage: `bench_bayes sgld NET STEPS`, `bench_bayes METHOD table|MNIST_FOLDER NET STEPS` or
 //! `bench_bayes measures VALUES`.
 
 use std::error::Error;
@@ -31,7 +31,7 @@ fn best_seconds<T>(mut work: impl FnMut() -> igmc::Result<T>) -> igmc::Result<f6
     Ok(best)
 }
 
-/// The cyclical sampler as `--method sgld` runs it, with its preconditioner, gauge and learned prior.
+/// Seconds a step of the cyclical sampler that `--method sgld` runs, with its preconditioner, gauge and learned prior.
 fn sgld_step(net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
     let problem = Problem::new(rows_of("table", runner)?.0, &FitSettings::default())?;
     let (network, examples) = (problem.network(&parse_layers(net, Layer::Relu)?)?, problem.examples());
@@ -87,11 +87,10 @@ fn vi_step(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Va
     Ok(json!({ "step": runner.install(|| best_seconds(run))? / steps as f64 }))
 }
 
-/// Seconds a training step, and seconds a row to predict with `--method dropout`'s own number of draws.
-fn dropout(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
+/// Seconds a training step of one network, and seconds a row to predict with the method's own number of draws.
+fn step_and_row(method: Method, source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
     let (data, batch) = rows_of(source, runner)?;
-    let settings =
-        FitSettings { method: Method::Dropout, net: Some(net.into()), epochs: Some(1), ..Default::default() };
+    let settings = FitSettings { method, net: Some(net.into()), epochs: Some(1), ..Default::default() };
     let (features, model) = (data.features.clone(), Predictor::fit(data.clone(), &settings, runner)?);
     let problem = Problem::new(data, &settings)?;
     let recipe = Recipe { batch, ..Plan::table_recipe(1024, steps * batch / 1024) };
@@ -129,7 +128,9 @@ fn main() -> Outcome<()> {
     let result = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["sgld", net, steps] => sgld_step(net, steps.parse()?, &runner)?,
         ["vi", source, net, steps] => vi_step(source, net, steps.parse()?, &runner)?,
-        ["dropout", source, net, steps] => dropout(source, net, steps.parse()?, &runner)?,
+        [method, source, net, steps] => {
+            step_and_row(serde_json::from_value(json!(method))?, source, net, steps.parse()?, &runner)?
+        }
         ["measures", count] => measure(count.parse()?, &runner)?,
         _ => return Err("see the top of bench_bayes.rs for its usage".into()),
     };
