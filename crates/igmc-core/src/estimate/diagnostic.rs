@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
+use super::population::{column_of, sum_of};
 use super::{Moments, Properties, Sample};
 use crate::{Error, Result};
 
@@ -37,8 +38,8 @@ pub(super) fn examine(
 ) -> Result<(Diagnostic, Vec<String>)> {
     let (mut worst, mut notes) = (Diagnostic::default(), Vec::new());
     for column in 0..sample.columns() {
-        let chains = outcomes.iter().skip(column).step_by(sample.columns());
-        let evidence = Evidence::new(chains, sample, column, plan, properties);
+        let chains = column_of(outcomes, sample.columns(), column);
+        let evidence = Evidence::new(&chains, sample, column, plan, properties);
         let found = evidence.diagnostic;
         worst = Diagnostic {
             drift: [worst.drift, found.drift]
@@ -78,17 +79,17 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn new<'a>(
-        outcomes: impl Iterator<Item = &'a Moments> + Clone,
+    fn new(
+        outcomes: &[Moments],
         sample: &Sample,
         column: usize,
         plan: &Plan,
         properties: &Properties,
     ) -> Self {
         let (data, rows, chains) = (sample.moments()[column], sample.rows() as f64, plan.chains as f64);
-        let means = Moments::of(outcomes.clone().map(|outcome| (outcome.mean, 1.0)));
+        let means = Moments::of_each(outcomes, |outcome| outcome.mean);
         let about_data = |outcome: &Moments| outcome.variance + (outcome.mean - data.mean).powi(2);
-        let generated = (outcomes.map(about_data).sum::<f64>() / chains).max(0.0);
+        let generated = (sum_of(outcomes, about_data) / chains).max(0.0);
         let observed = if sample.has_rows() { data.variance } else { 0.0 };
 
         // An urn's mean has variance σ² / (M + 1) · H / (M + H).

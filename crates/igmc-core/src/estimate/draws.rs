@@ -1,10 +1,12 @@
 //! A posterior, as draws.
 
+use std::cmp::Ordering;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
 use super::Moments;
+use super::population::sum_of;
 use crate::prediction::check_level;
 use crate::{Error, Result};
 
@@ -48,15 +50,17 @@ impl Draws {
 
     /// The posterior mean.
     pub fn mean(&self) -> f64 {
-        Moments::of(self.values.iter().map(|&value| (value, 1.0))).mean
+        Moments::of_each(&self.values, |&value| value).mean
     }
 
     /// The posterior standard deviation.
     pub fn sd(&self) -> f64 {
         // Draws of a variance can be too large or small to square.
-        let scale = self.values.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
         let count = self.values.len() as f64;
-        let variance = Moments::of(self.values.iter().map(|&value| (value / scale, 1.0))).variance;
+        let share = count.recip();
+        let scale = sum_of(&self.values, |value| share * value.abs()).max(f64::MIN_POSITIVE);
+        let inverse = scale.recip();
+        let variance = Moments::of_each(&self.values, |value| value * inverse).variance;
         scale * (variance * count / (count - 1.0)).sqrt()
     }
 
@@ -85,26 +89,42 @@ impl Draws {
         if !(0.0..=1.0).contains(&probability) {
             return Err(Error::Setting(format!("a probability must be from 0 to 1, not {probability}")));
         }
+        let (index, fraction) = self.place(probability);
+        Ok(between(self.sorted()[index], self.sorted()[index + 1], fraction))
+    }
+
+    /// The rank of the draw below a quantile, and how far the quantile lies towards the next.
+    fn place(&self, probability: f64) -> (usize, f64) {
         // The k-th of N draws has k / (N + 1) below it on average, so few chains do not narrow an interval.
-        let sorted = self.sorted();
-        let last = sorted.len() - 1;
+        let last = self.values.len() - 1;
         let position = (probability * (last + 2) as f64 - 1.0).clamp(0.0, last as f64);
         let index = (position as usize).min(last - 1);
-        let between = sorted[index] + (position - index as f64) * (sorted[index + 1] - sorted[index]);
-        Ok(between.min(sorted[index + 1]))
+        (index, position - index as f64)
     }
 
     /// The equal-tailed interval that holds `level` of the posterior.
     pub fn interval(&self, level: f64) -> Result<(f64, f64)> {
-        check_level(level)?;
-        Ok((self.quantile((1.0 - level) / 2.0)?, self.quantile((1.0 + level) / 2.0)?))
+        self.spread(level).map(|spread| (spread.lower, spread.upper))
     }
 
     /// The mean, deviation, median and interval.
     pub fn spread(&self, level: f64) -> Result<Spread> {
-        let (lower, upper) = self.interval(level)?;
-        Ok(Spread { mean: self.mean(), sd: self.sd(), median: self.quantile(0.5)?, lower, upper })
+        check_level(level)?;
+        // Sorting would take longer than drawing did, so each quantile is selected from what the last one left.
+        let (mut values, mut passed) = (self.values.clone(), 0);
+        let [lower, median, upper] = [(1.0 - level) / 2.0, 0.5, (1.0 + level) / 2.0].map(|probability| {
+            let (index, fraction) = self.place(probability);
+            let order = |a: &f64, b: &f64| if a < b { Ordering::Less } else { (a > b).cmp(&false) };
+            let (_, &mut below, above) = values[passed..].select_nth_unstable_by(index - passed, order);
+            passed = index;
+            between(below, *above.select_nth_unstable_by(0, order).1, fraction)
+        });
+        Ok(Spread { mean: self.mean(), sd: self.sd(), median, lower, upper })
     }
+}
+
+fn between(below: f64, above: f64, fraction: f64) -> f64 {
+    (below + fraction * (above - below)).min(above)
 }
 
 impl PartialEq for Draws {

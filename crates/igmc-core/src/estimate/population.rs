@@ -1,5 +1,7 @@
 //! The distribution that a chain ends with.
 
+use std::borrow::Cow;
+
 use ndarray::Array2;
 
 /// A mean and a variance.
@@ -22,6 +24,25 @@ impl Moments {
         let squares: f64 = pairs.map(|(value, weight)| weight * (value - mean).powi(2)).sum();
         Self { mean, variance: squares / total }
     }
+
+    /// The same for the `value` of each of many items, equally weighted.
+    pub(super) fn of_each<T>(items: &[T], value: impl Fn(&T) -> f64) -> Self {
+        let (origin, count) = (items.first().map_or(0.0, &value), items.len() as f64);
+        let mean = origin + sum_of(items, |item| value(item) - origin) / count;
+        Self { mean, variance: sum_of(items, |item| (value(item) - mean).powi(2)) / count }
+    }
+}
+
+/// The sum of a term for each item, in eight parts so that no addition waits for the one before.
+pub(super) fn sum_of<T>(items: &[T], term: impl Fn(&T) -> f64) -> f64 {
+    let (groups, rest) = items.as_chunks::<8>();
+    let add = |sums: [f64; 8], group: &[T; 8]| std::array::from_fn(|lane| sums[lane] + term(&group[lane]));
+    groups.iter().fold([0.0; 8], add).into_iter().chain(rest.iter().map(&term)).sum()
+}
+
+/// One column of a row × column table.
+pub(super) fn column_of<T: Copy>(values: &[T], columns: usize, column: usize) -> Cow<'_, [T]> {
+    if columns == 1 { values.into() } else { values[column..].iter().step_by(columns).copied().collect() }
 }
 
 /// The distribution of one column at the end of a chain.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::population::column_of;
 use super::{Conjugate, Diagnostic, Draws, EstimateSettings, Properties, Range, Sample, Spread};
 use crate::Result;
 
@@ -111,8 +112,7 @@ pub(super) fn split(
     sample: &Sample,
 ) -> Result<(Draws, Vec<(String, Draws)>)> {
     let count = statistics.len() / chains;
-    let draws =
-        |part: usize| Draws::try_from(statistics[part..].iter().step_by(count).copied().collect::<Vec<_>>());
+    let draws = |part: usize| Draws::try_from(column_of(statistics, count, part).into_owned());
     if count == 1 {
         return Ok((draws(0)?, Vec::new()));
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::population::{column_of, sum_of};
 use super::{Moments, Statistic};
 use crate::table::{Table, quote};
 use crate::{Error, Result};
@@ -51,13 +52,11 @@ impl Sample {
         if !values.len().is_multiple_of(columns) {
             return Err(Error::Data(format!("{} values do not make whole rows of {columns}", values.len())));
         }
-        let column = |column: usize| values[column..].iter().step_by(columns);
+        let column = |column: usize| column_of(&values, columns, column);
         let sample = Self {
             rows: (values.len() / columns) as u64,
-            moments: (0..columns)
-                .map(|index| Moments::of(column(index).map(|&value| (value, 1.0))))
-                .collect(),
-            total: column(0).sum(),
+            moments: (0..columns).map(|index| Moments::of_each(&column(index), |&value| value)).collect(),
+            total: sum_of(&column(0), |&value| value),
             values,
             names,
             categories: Vec::new(),
@@ -151,10 +150,8 @@ impl Sample {
     pub(super) fn kurtosis(&self, column: usize) -> f64 {
         let Moments { mean, variance } = self.moments[column];
         let scale = variance.sqrt().recip();
-        let (sum, count) = self
-            .column(column)
-            .fold((0.0, 0.0), |(sum, count), value| (sum + ((value - mean) * scale).powi(4), count + 1.0));
-        sum / count
+        let values = column_of(&self.values, self.columns(), column);
+        sum_of(&values, |value| ((value - mean) * scale).powi(4)) / values.len() as f64
     }
 
     /// The statistic in words.
@@ -175,7 +172,11 @@ impl Sample {
 
     /// Fails, naming the row, unless every value is `allowed`.
     pub(super) fn require(&self, description: &str, allowed: impl Fn(f64) -> bool) -> Result<()> {
-        let Some(at) = self.values.iter().position(|&value| !allowed(value)) else { return Ok(()) };
+        // The fold has no early exit, so it vectorises; the search runs only on failure.
+        if self.values.iter().fold(true, |all, &value| all & allowed(value)) {
+            return Ok(());
+        }
+        let at = self.values.iter().take_while(|&&value| allowed(value)).count();
         let (row, name, value) = (at / self.columns(), &self.names[at % self.columns()], self.values[at]);
         let column = if name.is_empty() { String::new() } else { format!(", column {}", quote(name)) };
         Err(Error::Data(format!("{}{column} is {value:?}; values must be {description}", self.place(row))))

@@ -56,32 +56,68 @@ impl Binomials {
         Self { ln_factorials: (0..=trials.min(LONGEST_TABLE)).map(add).collect() }
     }
 
-    pub fn draw(&self, trials: u64, probability: f64, random: &mut Generator) -> u64 {
-        let (n, p) = (trials as f64, probability.min(1.0 - probability));
-        if trials >= self.ln_factorials.len() as u64 || n * p < 10.0 || p.is_nan() {
-            return Binomial::new(trials, probability).map_or(0, |binomial| random.sample(binomial));
+    /// A draw for each chain. All are set up first, so that their roots and divisions overlap.
+    pub fn draws(
+        &self,
+        trials: &[u64; CHAINS],
+        chances: &[f64; CHAINS],
+        random: &mut Generator,
+    ) -> [u64; CHAINS] {
+        let tries: [Try; CHAINS] =
+            std::array::from_fn(|chain| Try::new(trials[chain], chances[chain], random));
+        std::array::from_fn(|chain| {
+            let (trials, chance, mut current) = (trials[chain], chances[chain], tries[chain]);
+            if trials >= self.ln_factorials.len() as u64 || current.n * current.p < 10.0 || chance.is_nan() {
+                return Binomial::new(trials, chance).map_or(0, |binomial| random.sample(binomial));
+            }
+            while !current.is_sure && !self.keeps(&current) {
+                current = Try::new(trials, chance, random);
+            }
+            let rarer = u64::from(current.point as u32);
+            if current.p == chance { rarer } else { trials - rarer }
+        })
+    }
+
+    fn keeps(&self, &Try { n, p, point, height, .. }: &Try) -> bool {
+        if !(0.0..n + 1.0).contains(&point) {
+            return false;
         }
+        let (count, mode) = (point as u32, ((n + 1.0) * p) as u32);
+        let ln_ways = |count: u32| {
+            -self.ln_factorials[count as usize] - self.ln_factorials[(n as u32 - count) as usize]
+        };
+        let ln_odds = (f64::from(count) - f64::from(mode)) * (p / (1.0 - p)).ln();
+        height.ln() <= ln_ways(count) - ln_ways(mode) + ln_odds
+    }
+}
+
+/// A point under the hat that covers the binomial distribution of the rarer outcome.
+#[derive(Clone, Copy)]
+struct Try {
+    n: f64,
+    p: f64,
+    point: f64,
+    /// Relative to the probability of the mode.
+    height: f64,
+    /// It lies in the box that fits under every such distribution.
+    is_sure: bool,
+}
+
+impl Try {
+    #[inline(always)]
+    fn new(trials: u64, chance: f64, random: &mut Generator) -> Self {
+        let (n, p) = (trials as i64 as f64, chance.min(1.0 - chance));
         let deviation = (n * p * (1.0 - p)).sqrt();
         let b = 1.15 + 2.53 * deviation;
         let a = -0.0873 + 0.0248 * b + 0.01 * p;
-        let ln_ways = |count: usize| -self.ln_factorials[count] - self.ln_factorials[trials as usize - count];
-        let rarer = loop {
-            let (u, v) = (random.random::<f64>() - 0.5, random.random::<f64>());
-            let edge = 0.5 - u.abs();
-            let point = (2.0 * a / edge + b) * u + n * p + 0.5;
-            if edge >= 0.07 && v * b <= 0.92 * b - 4.2 {
-                break point as u32;
-            }
-            if !(0.0..n + 1.0).contains(&point) {
-                continue;
-            }
-            let (count, mode) = (point as u32, ((n + 1.0) * p) as u32);
-            let hat = v * (2.83 + 5.1 / b) * deviation / (a / (edge * edge) + b);
-            let ln_odds = (f64::from(count) - f64::from(mode)) * (p / (1.0 - p)).ln();
-            if hat.ln() <= ln_ways(count as usize) - ln_ways(mode as usize) + ln_odds {
-                break count;
-            }
-        };
-        if p == probability { rarer.into() } else { trials - u64::from(rarer) }
+        let (u, v) = (random.random::<f64>() - 0.5, random.random::<f64>());
+        let edge = 0.5 - u.abs();
+        Self {
+            n,
+            p,
+            point: (2.0 * a / edge + b) * u + n * p + 0.5,
+            height: v * (2.83 * b + 5.1) * deviation * edge * edge / (b * (a + b * edge * edge)),
+            is_sure: (edge >= 0.07) & (v * b <= 0.92 * b - 4.2),
+        }
     }
 }

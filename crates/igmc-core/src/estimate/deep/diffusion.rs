@@ -29,7 +29,7 @@ fn angle(time: f32) -> f32 {
 }
 
 fn clock(rows: usize, time: impl Fn(usize) -> f32) -> Rows {
-    Rows::from_fn(rows, CLOCKS, |row, hand| 4.0 * time(row).powi(1 + hand as i32) - 2.0)
+    Rows::from_fn(rows, CLOCKS, |row, hand| 4.0 * time(row) * [1.0, time(row)][hand] - 2.0)
 }
 
 impl Diffusion {

@@ -137,8 +137,9 @@ impl DeepModel {
         {
             let inputs = Rows::from_fn(inputs.nrows(), self.inputs, |row, column| inputs[[row, column]]);
             let generated = self.networks.generate(&inputs, &mut noise);
-            for ((row, column), draw) in draws.indexed_iter_mut() {
-                *draw = self.offsets[column] + self.warps[column].undo(generated.at(row, column));
+            for (column, (warp, offset)) in self.warps.iter().zip(&self.offsets).enumerate() {
+                let draws = draws.column_mut(column).into_iter().enumerate();
+                draws.for_each(|(row, draw)| *draw = offset + warp.undo(generated.at(row, column)));
             }
         }
         match draws.iter().find(|draw| !draw.is_finite()) {
@@ -173,14 +174,15 @@ impl DeepModel {
     ) -> Result<()> {
         let (mut random, mut noise) =
             (stream(seed, "deep batches", 0), Noise::new(derive_seed(seed, "deep noise", 0)));
+        let warped = Rows::from_fn(targets.nrows(), self.warps.len(), |row, column| {
+            self.warps[column].apply(targets[[row, column]])
+        });
         for stage in stages {
             runner.check()?;
             let rows: [usize; BATCH] =
                 std::array::from_fn(|_| random.random_range(0..targets.nrows() as u64) as usize);
             let inputs = Rows::from_fn(BATCH, self.inputs, |row, column| inputs[[rows[row], column]]);
-            let targets = Rows::from_fn(BATCH, self.warps.len(), |row, column| {
-                self.warps[column].apply(targets[[rows[row], column]])
-            });
+            let targets = Rows::from_fn(BATCH, self.warps.len(), |row, column| warped.at(rows[row], column));
             self.networks.train(&inputs, &targets, &mut noise, stage);
         }
         Ok(())

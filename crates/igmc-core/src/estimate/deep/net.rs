@@ -2,6 +2,7 @@
 
 use igmc_nn::{Layer, Masks, Network, Noise, Optimiser, Pass, Reach, Rule, Shape, Weights};
 
+use crate::estimate::population::sum_of;
 use crate::random::derive_seed;
 use crate::{Error, Result};
 
@@ -18,9 +19,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn from_fn(rows: usize, columns: usize, mut value: impl FnMut(usize, usize) -> f32) -> Self {
-        let mut values = Vec::with_capacity(rows * columns);
-        (0..rows).for_each(|row| values.extend((0..columns).map(|column| value(row, column))));
+    pub fn from_fn(rows: usize, columns: usize, value: impl Fn(usize, usize) -> f32) -> Self {
+        // Columns are few, so the rows are the inner loop.
+        let mut values = vec![0.0; rows * columns];
+        for column in 0..columns {
+            (0..rows).for_each(|row| values[row * columns + column] = value(row, column));
+        }
         Self { rows, columns, values }
     }
 
@@ -31,7 +35,7 @@ impl Rows {
     }
 
     /// Another batch of this shape.
-    pub fn like(&self, value: impl FnMut(usize, usize) -> f32) -> Self {
+    pub fn like(&self, value: impl Fn(usize, usize) -> f32) -> Self {
         Self::from_fn(self.rows, self.columns, value)
     }
 
@@ -92,7 +96,7 @@ impl Net {
     pub fn learn(&mut self, slopes: &Rows, rate: f32) {
         const LARGEST_NORM: f32 = 3.0;
         self.pass.backward(&self.weights, &slopes.values, Some(&mut self.gradient));
-        let norm = self.gradient.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
+        let norm = sum_of(&self.gradient, |&slope| f64::from(slope).powi(2)).sqrt() as f32;
         let scale = (slopes.rows as f32).max(norm / LARGEST_NORM).recip();
         self.gradient.iter_mut().for_each(|slope| *slope *= scale);
         self.optimiser.step(&mut self.parameters, &self.gradient, rate);
@@ -107,11 +111,11 @@ impl Net {
     /// After `learn` or `pass_back`: the gradient at `first`, the first part of the input.
     pub fn input_slopes(&self, first: &Rows) -> Rows {
         let mut all = vec![0.0; self.weights.network().input().size()];
-        first.like(|row, column| {
-            if column == 0 {
-                self.pass.input_gradient(row, &mut all);
-            }
-            all[column]
-        })
+        let mut slopes = first.clone();
+        for (row, slopes) in slopes.values.chunks_exact_mut(first.columns).enumerate() {
+            self.pass.input_gradient(row, &mut all);
+            slopes.iter_mut().zip(&all).for_each(|(slope, found)| *slope = *found);
+        }
+        slopes
     }
 }

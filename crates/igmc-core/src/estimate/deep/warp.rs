@@ -38,6 +38,7 @@ impl Warp {
 
     pub fn undo(&self, score: f32) -> f64 {
         let bent = (self.mean + self.deviation * f64::from(score)).clamp(self.ends[0], self.ends[1]);
-        self.median + self.width * bent.sinh()
+        let growth = bent.exp();
+        self.median + self.width * (growth - growth.recip()) / 2.0
     }
 }

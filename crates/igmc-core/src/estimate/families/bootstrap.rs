@@ -137,7 +137,7 @@ impl Approach for Bootstrap<'_> {
         if self.sample.columns() > 1 || matches!(statistic, Statistic::Function(_)) {
             return Some(Box::new(|batch| self.limit_of_rows(batch)));
         }
-        let urn = Urn::new(self.sample);
+        let urn = Urn::new(self.sample, !statistic.is_moment());
         Some(Box::new(move |batch| {
             self.limit_of_urn(&urn, batch);
             Ok(())

@@ -4,11 +4,12 @@ use rand::RngExt;
 
 use super::Family;
 use super::bernoulli::Coin;
+use crate::estimate::lanes::CHAINS;
 use crate::estimate::population::Weighted;
 use crate::estimate::variates::{Binomials, gamma_draws};
 use crate::estimate::{
-    Approach, Batch, Chain, Conjugate, EstimateSettings, Population, Prior, Properties, Range, Sample,
-    Shortcut, Statistic,
+    Approach, Batch, Chain, Conjugate, EstimateSettings, Moments, Population, Prior, Properties, Range,
+    Sample, Shortcut, Statistic,
 };
 use crate::random::Generator;
 use crate::{Error, Result};
@@ -54,30 +55,58 @@ impl Categorical {
         }
     }
 
-    /// Turns `weights`, the urn's limit, into its contents after `depth` steps.
+    /// Turns each outcome's `weights` in the urn's limit into its count after `depth` steps.
     ///
-    /// Its draws are independent given its limit, so the steps are one multinomial draw.
-    fn step(&self, depth: u64, binomials: &Binomials, random: &mut Generator, weights: &mut [f64]) {
-        let (mut left, mut unassigned): (u64, f64) = (depth, weights.iter().sum());
-        let last = weights.iter().rposition(|&weight| weight > 0.0);
-        for (outcome, (weight, count)) in weights.iter_mut().zip(&self.counts).enumerate() {
-            let drawn = match Some(outcome) == last {
-                true => left,
-                false => binomials.draw(left, *weight / unassigned.max(*weight), random),
-            };
-            (left, unassigned) = (left - drawn, unassigned - *weight);
-            *weight = count + drawn as f64;
+    /// The urn's draws are independent given its limit, so the steps are one multinomial draw.
+    fn step(&self, depth: u64, binomials: &Binomials, random: &mut Generator, weights: &mut [[f64; CHAINS]]) {
+        // Each weight becomes its share of those from it on, which for the last is exactly 1.
+        let mut later = [0.0; CHAINS];
+        for weights in weights.iter_mut().rev() {
+            for (weight, later) in weights.iter_mut().zip(&mut later) {
+                *later += *weight;
+                *weight /= later.max(f64::MIN_POSITIVE);
+            }
+        }
+        let mut left = [depth; CHAINS];
+        for (outcome, (weights, count)) in weights.iter_mut().zip(&self.counts).enumerate() {
+            let drawn =
+                if outcome + 1 == self.counts.len() { left } else { binomials.draws(&left, weights, random) };
+            left.iter_mut().zip(drawn).for_each(|(left, drawn)| *left -= drawn);
+            *weights = drawn.map(|drawn| count + drawn as f64);
         }
     }
 
+    /// The moments of the values in every chain at once.
+    fn moments(&self, urns: &[[f64; CHAINS]]) -> [Moments; CHAINS] {
+        let sums = |term: &dyn Fn(f64) -> [f64; CHAINS]| {
+            let add = |sums: [f64; CHAINS], (weights, &value): (&[f64; CHAINS], &f64)| {
+                let terms = term(value);
+                std::array::from_fn(|chain| sums[chain] + weights[chain] * terms[chain])
+            };
+            urns.iter().zip(&self.values).fold([0.0; CHAINS], add)
+        };
+        let (totals, origin) = (sums(&|_| [1.0; CHAINS]), self.values[0]);
+        let firsts = sums(&|value| [value - origin; CHAINS]);
+        let means: [f64; CHAINS] = std::array::from_fn(|chain| origin + firsts[chain] / totals[chain]);
+        let squares = sums(&|value| means.map(|mean| (value - mean).powi(2)));
+        std::array::from_fn(|chain| Moments { mean: means[chain], variance: squares[chain] / totals[chain] })
+    }
+
     fn run(&self, depth: Option<u64>, binomials: &Binomials, batch: &mut Batch<'_>) -> Result<()> {
-        let limits = Vec::from_iter(self.counts.iter().map(|&count| gamma_draws(count, &mut batch.random)));
+        let mut urns = Vec::from_iter(self.counts.iter().map(|&count| gamma_draws(count, &mut batch.random)));
+        if let Some(depth) = depth {
+            self.step(depth, binomials, &mut batch.random, &mut urns);
+        }
+        if self.positive.is_none() && batch.statistic.is_moment() {
+            for &moments in &self.moments(&urns)[..batch.chains] {
+                let is_mean = matches!(batch.statistic, Statistic::Mean);
+                batch.push(if is_mean { moments.mean } else { moments.variance }, moments);
+            }
+            return Ok(());
+        }
         let mut weights = vec![0.0; self.counts.len()];
         for chain in 0..batch.chains {
-            weights.iter_mut().zip(&limits).for_each(|(weight, limit)| *weight = limit[chain]);
-            if let Some(depth) = depth {
-                self.step(depth, binomials, &mut batch.random, &mut weights);
-            }
+            weights.iter_mut().zip(&urns).for_each(|(weight, urns)| *weight = urns[chain]);
             match self.positive {
                 Some(positive) => {
                     let total: f64 = weights.iter().sum();

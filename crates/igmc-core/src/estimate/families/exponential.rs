@@ -7,7 +7,7 @@ use igmc_nn::simd_level;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::{Family, factor_draw, gamma_draw};
+use super::{Family, factor_draw, gamma_draws};
 use crate::estimate::lanes::{self, CHAINS, STEPS_BEFORE_TAIL, Segment, VECTORS};
 use crate::estimate::{
     Approach, Batch, Chain, Conjugate, EstimateSettings, Moments, Population, Prior, Properties, Sample,
@@ -53,9 +53,7 @@ impl Exponential {
     fn run(&self, depth: Option<u64>, batch: &mut Batch<'_>) -> Result<()> {
         let means = match (depth, self.plug_in) {
             (Some(depth), _) => self.stepped(depth, batch)?,
-            (None, false) => {
-                [self.total; CHAINS].map(|total| total / gamma_draw(self.rows, &mut batch.random))
-            }
+            (None, false) => gamma_draws(self.rows, &mut batch.random).map(|rate| self.total / rate),
             (None, true) => {
                 // The tail is a product whose variance is ∏(1 + 1/k²) − 1.
                 let variance = lanes::tail_share(self.rows + STEPS_BEFORE_TAIL as f64).exp_m1();

@@ -16,7 +16,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::deep::Kind;
-use super::variates::gamma_draw;
+use super::variates::{gamma_draw, gamma_draws};
 use super::{Approach, EstimateSettings, Sample, Statistic};
 use crate::random::Generator;
 use crate::{Error, Result, Runner};

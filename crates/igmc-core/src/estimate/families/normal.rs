@@ -7,7 +7,7 @@ use igmc_nn::simd_level;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::{Family, chi_squared_draw, factor_draw};
+use super::{Family, chi_squared_draw, factor_draw, gamma_draws};
 use crate::Result;
 use crate::estimate::lanes::{self, CHAINS, STEPS_BEFORE_TAIL, Segment, VECTORS};
 use crate::estimate::{
@@ -34,9 +34,9 @@ impl Normal {
         Ok(Self { moments: sample.moments()[0], rows: sample.rows() as f64, plug_in: settings.plugs_in() })
     }
 
-    /// The limit under the predictive: σ² and then μ from their posterior.
-    fn limit(&self, random: &mut Generator) -> Moments {
-        let variance = self.rows * self.moments.variance / chi_squared_draw(self.rows - 1.0, random);
+    /// The limit under the predictive: σ² and then μ from their posterior, given a draw from χ²(rows − 1).
+    fn limit(&self, chi_squared: f64, random: &mut Generator) -> Moments {
+        let variance = self.rows * self.moments.variance / chi_squared;
         Moments { mean: normal_draw(self.moments.mean, variance / self.rows, random), variance }
     }
 
@@ -50,8 +50,8 @@ impl Normal {
     }
 
     /// The predictive's draws are independent given its limit, so H of them need only their own moments.
-    fn predictive(&self, depth: Option<u64>, random: &mut Generator) -> Moments {
-        let limit = self.limit(random);
+    fn predictive(&self, chi_squared: f64, depth: Option<u64>, random: &mut Generator) -> Moments {
+        let limit = self.limit(chi_squared, random);
         depth.map(|depth| depth as f64).map_or(limit, |depth| {
             let mean = normal_draw(limit.mean, limit.variance / depth, random);
             let variance = limit.variance * chi_squared_draw(depth - 1.0, random) / depth;
@@ -74,7 +74,8 @@ impl Normal {
 
     fn run(&self, depth: Option<u64>, batch: &mut Batch<'_>) -> Result<()> {
         let chains = match depth {
-            _ if !self.plug_in => std::array::from_fn(|_| self.predictive(depth, &mut batch.random)),
+            _ if !self.plug_in => gamma_draws((self.rows - 1.0) / 2.0, &mut batch.random)
+                .map(|half| self.predictive(2.0 * half, depth, &mut batch.random)),
             Some(depth) => self.stepped(depth, batch)?,
             None => {
                 let share = lanes::tail_share(self.rows + STEPS_BEFORE_TAIL as f64);
@@ -134,7 +135,11 @@ impl Approach for Normal {
 
 impl Chain for Normal {
     fn draw(&mut self, random: &mut Generator, observation: &mut [f64]) -> Result<()> {
-        let model = if self.plug_in { self.moments } else { self.limit(random) };
+        let model = if self.plug_in {
+            self.moments
+        } else {
+            self.limit(chi_squared_draw(self.rows - 1.0, random), random)
+        };
         observation[0] = normal_draw(model.mean, model.variance, random);
         Ok(())
     }

@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 use igmc_nn::{math, simd_level};
 use rand::RngExt;
 
-use super::{Family, factor_draw, gamma_draw};
+use super::{Family, factor_draw, gamma_draw, gamma_draws};
 use crate::Result;
 use crate::estimate::lanes::{self, CHAINS, STEPS_BEFORE_TAIL, Segment, VECTORS};
 use crate::estimate::{
@@ -34,7 +34,7 @@ fn poisson_draw(mean: f64, random: &mut Generator) -> f64 {
 
 impl Poisson {
     pub fn fit(sample: &Sample, settings: &EstimateSettings) -> Result<Self> {
-        let is_count = |value: f64| (0.0..=1e12).contains(&value) && value.fract() == 0.0;
+        let is_count = |value: f64| (0.0..=1e12).contains(&value) && value == value as i64 as f64;
         sample.require("whole numbers from 0 to 1e12 for the poisson family", is_count)?;
         Ok(Self {
             events: sample.total() + settings.prior,
@@ -44,8 +44,7 @@ impl Poisson {
     }
 
     /// The predictive's draws are independent given its limit, so H of them sum to one Poisson draw.
-    fn predictive(&self, depth: Option<u64>, random: &mut Generator) -> f64 {
-        let limit = gamma_draw(self.events, random) / self.rows;
+    fn predictive(&self, limit: f64, depth: Option<u64>, random: &mut Generator) -> f64 {
         let after = |depth| (self.events + poisson_draw(limit * depth, random)) / (self.rows + depth);
         depth.map(|depth| depth as f64).map_or(limit, after)
     }
@@ -69,7 +68,8 @@ impl Poisson {
 
     fn run(&self, depth: Option<u64>, batch: &mut Batch<'_>) -> Result<()> {
         let means = match depth {
-            _ if self.prior > 0.0 => std::array::from_fn(|_| self.predictive(depth, &mut batch.random)),
+            _ if self.prior > 0.0 => gamma_draws(self.events, &mut batch.random)
+                .map(|events| self.predictive(events / self.rows, depth, &mut batch.random)),
             Some(depth) => self.stepped(depth, batch)?,
             None => {
                 let share = lanes::tail_share(self.rows + STEPS_BEFORE_TAIL as f64);

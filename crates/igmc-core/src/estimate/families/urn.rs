@@ -20,6 +20,7 @@ const ENDS: usize = 512;
 pub(super) const MOST_BALLS: u64 = 1 << 20;
 
 pub(super) struct Urn {
+    /// In order if quantiles are wanted, and otherwise with only the ends set apart.
     sorted: Vec<f64>,
     data: Moments,
     /// The standard scores that get a weight each.
@@ -60,12 +61,19 @@ impl Middle {
 }
 
 impl Urn {
-    pub fn new(sample: &Sample) -> Self {
+    pub fn new(sample: &Sample, for_quantiles: bool) -> Self {
         let (mut sorted, data) = (sample.values().to_vec(), sample.moments()[0]);
-        sorted.sort_unstable_by(f64::total_cmp);
         let per_deviation = data.variance.sqrt().recip();
         let score = |value: &f64| (value - data.mean) * per_deviation;
         let middle = if sorted.len() > 4 * ENDS { ENDS..sorted.len() - ENDS } else { 0..0 };
+        if for_quantiles || middle.is_empty() {
+            sorted.sort_unstable_by(f64::total_cmp);
+        } else {
+            sorted
+                .select_nth_unstable_by(middle.end, f64::total_cmp)
+                .0
+                .select_nth_unstable_by(ENDS, f64::total_cmp);
+        }
         let singles = sorted[..middle.start]
             .iter()
             .chain(&sorted[middle.end..])
