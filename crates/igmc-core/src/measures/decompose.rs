@@ -3,7 +3,9 @@
 use ndarray::{ArrayD, ArrayViewD, Axis, Dimension};
 
 use super::discrete::{first_fault, near_one};
-use super::kernels::{BLOCK, add_row_sums, cross_entropy_terms, non_negative, update_moments};
+use super::kernels::{
+    BLOCK, add_row_sums, cross_entropy_terms, non_negative, update_mean, update_moments, update_split, widen,
+};
 use crate::{Error, Result, Runner};
 
 /// The law of total variance: V\[y\] = E\[V\[y | θ\]\] + V\[E\[y | θ\]\].
@@ -104,16 +106,16 @@ pub fn decompose_variance<T: Copy + Into<f64>>(
     let ordered = [means.as_standard_layout(), variances.as_standard_layout()];
     let [all_means, all_variances] = [0, 1].map(|i| ordered[i].as_slice().expect("the layout is standard"));
     let (mut mean, mut aleatoric, mut epistemic) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
-    let (mut draw_means, mut draw_variances) = ([0.0; BLOCK], [0.0; BLOCK]);
     let mut valid = true;
-    for first in (0..size).step_by(BLOCK) {
-        let count = BLOCK.min(size - first);
+    for first in (0..size).step_by(16 * BLOCK) {
+        let count = (16 * BLOCK).min(size - first);
         for (index, &share) in shares.iter().enumerate() {
-            widen(&all_means[index * size + first..], &mut draw_means[..count]);
-            widen(&all_variances[index * size + first..], &mut draw_variances[..count]);
-            valid &= non_negative(&draw_variances[..count]);
-            update_moments(&draw_means[..count], share, &mut mean[first..], &mut epistemic[first..]);
-            update_mean(&draw_variances[..count], share, &mut aleatoric[first..]);
+            let draw = [all_means, all_variances].map(|all| &all[index * size + first..][..count]);
+            valid &= update_split(
+                draw,
+                share,
+                [&mut mean[first..], &mut epistemic[first..], &mut aleatoric[first..]],
+            );
         }
     }
     let (aleatoric_var, epistemic_var) = (array(shape, aleatoric), array(shape, epistemic));
@@ -220,14 +222,6 @@ fn running_shares(draws: usize, weights: Option<&[f64]>) -> Result<Vec<f64>> {
         Some(if weight > 0.0 { weight / *total } else { 0.0 })
     });
     Ok(shares.collect())
-}
-
-fn update_mean(draw: &[f64], share: f64, means: &mut [f64]) {
-    means.iter_mut().zip(draw).for_each(|(mean, value)| *mean += share * (value - *mean));
-}
-
-fn widen<T: Copy + Into<f64>>(values: &[T], widened: &mut [f64]) {
-    widened.iter_mut().zip(values).for_each(|(wide, &value)| *wide = value.into());
 }
 
 fn array(shape: &[usize], values: Vec<f64>) -> ArrayD<f64> {

@@ -1,6 +1,6 @@
 //! The measures of discrete distributions.
 
-use super::kernels::{BLOCK, add_row_sums, cross_entropy_terms, non_negative};
+use super::kernels::{BLOCK, add_row_sums, cross_entropy_terms, divergence_terms, non_negative, renormalise};
 use crate::{Error, Result};
 
 /// H(p) = −Σ p ln p.
@@ -58,7 +58,7 @@ fn by_row(p: &[f64], q: &[f64], classes: usize, measure: Measure) -> Result<Vec<
     let same = std::ptr::eq(p, q);
     let rows_per_block = (BLOCK / classes).max(1);
     let mut results = vec![0.0; p.len() / classes];
-    let (mut terms, mut own_terms) = (vec![0.0; BLOCK.min(p.len())], vec![0.0; BLOCK.min(p.len())]);
+    let mut terms = vec![0.0; BLOCK.min(p.len())];
     let (mut p_sums, mut q_sums) = (Vec::new(), Vec::new());
     let blocks = p.chunks(rows_per_block * classes).zip(q.chunks(rows_per_block * classes));
     for (block, ((p, q), results)) in blocks.zip(results.chunks_mut(rows_per_block)).enumerate() {
@@ -70,10 +70,9 @@ fn by_row(p: &[f64], q: &[f64], classes: usize, measure: Measure) -> Result<Vec<
         // A piece is either several whole rows or part of one long row.
         for (p, q) in p.chunks(BLOCK).zip(q.chunks(BLOCK)) {
             let terms = &mut terms[..p.len()];
-            cross_entropy_terms(p, q, terms);
-            if measure == Measure::Divergence {
-                cross_entropy_terms(p, p, &mut own_terms);
-                terms.iter_mut().zip(&own_terms).for_each(|(term, own)| *term -= own);
+            match measure {
+                Measure::CrossEntropy => cross_entropy_terms(p, q, terms),
+                Measure::Divergence => divergence_terms(p, q, terms),
             }
             add_row_sums(terms, classes, results);
             add_row_sums(p, classes, &mut p_sums);
@@ -94,10 +93,7 @@ fn by_row(p: &[f64], q: &[f64], classes: usize, measure: Measure) -> Result<Vec<
                 )));
             }
         }
-        for ((result, &p_sum), &q_sum) in results.iter_mut().zip(&p_sums).zip(q_sums) {
-            let own = if measure == Measure::Divergence { ln_near_one(p_sum) } else { 0.0 };
-            *result = (*result / p_sum + ln_near_one(q_sum) - own).max(0.0);
-        }
+        renormalise(results, &p_sums, q_sums, measure == Measure::Divergence);
     }
     Ok(results)
 }
@@ -105,12 +101,6 @@ fn by_row(p: &[f64], q: &[f64], classes: usize, measure: Measure) -> Result<Vec<
 /// Whether `sum` is close enough to 1 for rounding to explain the difference.
 pub(super) fn near_one(sum: f64) -> bool {
     (sum - 1.0).abs() <= 0.01
-}
-
-/// ln x for an x that is [`near_one`], at a fraction of the usual cost.
-fn ln_near_one(x: f64) -> f64 {
-    let s = (x - 1.0) / (x + 1.0);
-    2.0 * s * (1.0 + s * s * (1.0 / 3.0 + s * s / 5.0))
 }
 
 /// The first row that is not a distribution, and what is wrong with it.
