@@ -1,5 +1,7 @@
 //! Arrays in the idx and npy formats: one or two dimensions are a table, and three or four are images.
 
+use std::cmp::Ordering;
+
 use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
@@ -7,6 +9,9 @@ use super::source::Source;
 use super::{ReadOptions, limits};
 use crate::table::{Cells, Data, Images, Pixels, Table};
 use crate::{Error, Result, Shape, memory};
+
+/// The bytes that are decoded at a time: whole values, and few enough to stay in cache.
+const PART: usize = 1 << 18;
 
 /// What a header says of the values that follow it.
 struct Header {
@@ -108,24 +113,36 @@ impl Header {
         if !source.head_is_all() {
             memory::ensure(length.saturating_add(count.saturating_mul(decoded_size)), &name)?;
         }
-        let bytes = source.up_to((length as u64).saturating_add(1))?;
-        if bytes.len() != length {
-            let fault = if bytes.len() < length { "is cut short" } else { "goes on past its values" };
+        let misfit = |fault: &str| {
             let shape = &self.dimensions;
-            return Err(Error::Data(format!(
-                "{name} {fault}: its header gives the shape {shape:?}; copy it again"
-            )));
-        }
+            Error::Data(format!("{name} {fault}: its header gives the shape {shape:?}; copy it again"))
+        };
+        let mut left = length;
+        // The last part asks for a byte more than there should be.
+        let mut next_part = |most: usize| {
+            let wanted = most.min(left);
+            left -= wanted;
+            let bytes = source.up_to((wanted as u64).saturating_add(u64::from(left == 0)))?;
+            match bytes.len().cmp(&wanted) {
+                Ordering::Less => Err(misfit("is cut short")),
+                Ordering::Greater => Err(misfit("goes on past its values")),
+                Ordering::Equal => Ok(bytes),
+            }
+        };
 
         let origin = options.origin(&name);
         let Some((shape, axes)) = images else {
-            let table = self.table(&bytes)?;
+            let table = self.table(&mut next_part)?;
             return Ok(table.with_origin(crate::table::Origin { unnamed: true, ..origin }).into());
         };
+        let bytes = next_part(length)?;
         let pixels = match keeps_bytes {
             true => Pixels::Bytes(self.arranged(bytes, &axes)?),
             false => {
-                let values = bytes.chunks_exact(self.size).map(|value| self.number(value) as f32).collect();
+                let mut values = Vec::with_capacity(count);
+                for part in bytes.chunks(PART) {
+                    values.extend(self.numbers(part).into_iter().map(|value| value as f32));
+                }
                 drop(bytes);
                 Pixels::Floats(self.arranged(values, &axes)?)
             }
@@ -174,18 +191,43 @@ impl Header {
         Ok(images.iter().cloned().collect())
     }
 
-    fn table(&self, bytes: &[u8]) -> Result<Table> {
+    /// `next_part` hands over up to so many more bytes.
+    fn table(&self, next_part: &mut dyn FnMut(usize) -> Result<Vec<u8>>) -> Result<Table> {
         let (rows, width) = (self.dimensions[0], product(&self.dimensions[1..]));
-        let column = |column: usize| {
-            let at = |row| if self.fortran_order { column * rows + row } else { row * width + column };
-            let values = (0..rows).map(|row| &bytes[at(row) * self.size..][..self.size]);
-            let cells = match self.kind {
-                TypeChar::UnicodeStr => Cells::text(values.map(|value| self.text(value))),
-                _ => Cells::Numbers(values.map(|value| self.number(value)).collect()),
-            };
-            (Table::default_name(column), cells)
-        };
-        Table::new((0..width).map(column).collect())
+        let named = |cells: Vec<Cells>| Table::new((0..).map(Table::default_name).zip(cells).collect());
+        if self.kind == TypeChar::UnicodeStr {
+            let bytes = next_part(usize::MAX)?;
+            let at =
+                |row, column| if self.fortran_order { column * rows + row } else { row * width + column };
+            let cell = |row, column| self.text(&bytes[at(row, column) * self.size..][..self.size]);
+            return named(
+                (0..width).map(|column| Cells::text((0..rows).map(|row| cell(row, column)))).collect(),
+            );
+        }
+        if self.fortran_order {
+            let column = |_| Ok(self.numbers(&next_part(rows.saturating_mul(self.size))?).into());
+            return named((0..width).map(column).collect::<Result<_>>()?);
+        }
+        let (mut columns, rows_a_part) = (vec![Vec::new(); width], (PART / (width * self.size)).max(32));
+        for _ in 0..rows.div_ceil(rows_a_part).max(1) {
+            let part = self.numbers(&next_part(rows_a_part * width * self.size)?);
+            for (at, column) in columns.iter_mut().enumerate() {
+                column.extend(part.chunks_exact(width).map(|row| row[at]));
+            }
+        }
+        named(columns.into_iter().map(Cells::Numbers).collect())
+    }
+
+    fn numbers(&self, bytes: &[u8]) -> Vec<f64> {
+        match (self.kind, self.size, self.big_endian) {
+            (TypeChar::Float, 8, false) => {
+                bytes.as_chunks().0.iter().map(|&one| f64::from_le_bytes(one)).collect()
+            }
+            (TypeChar::Float, 4, false) => {
+                bytes.as_chunks().0.iter().map(|&one| f32::from_le_bytes(one).into()).collect()
+            }
+            _ => bytes.chunks_exact(self.size).map(|value| self.number(value)).collect(),
+        }
     }
 
     fn bits(&self, value: &[u8]) -> u64 {

@@ -1,14 +1,17 @@
 //! Parquet files, a few thousand rows at a time.
 
 use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
+use rayon::prelude::*;
 
 use super::source::Source;
 use super::{Batches, ReadOptions, limits};
@@ -19,7 +22,7 @@ const SECONDS_A_DAY: f64 = 86_400.0;
 
 pub(super) struct Parquet {
     name: String,
-    file: SerializedFileReader<File>,
+    file: SerializedFileReader<Shared>,
     /// The columns that are not nested, each with its index in the file.
     columns: Vec<(usize, ColumnDescPtr)>,
     origin: Origin,
@@ -33,7 +36,7 @@ pub(super) struct Parquet {
 impl Parquet {
     pub fn open(source: Source, options: &ReadOptions) -> Result<Self> {
         let (name, file) = (source.name.clone(), source.into_file()?);
-        let file = guarded(&name, || SerializedFileReader::new(file))?;
+        let file = guarded(&name, || SerializedFileReader::new(Shared::new(file)))?;
         let schema = file.metadata().file_metadata().schema_descr().columns().iter().cloned().enumerate();
         let (columns, nested): (Vec<_>, Vec<_>) =
             schema.partition(|(_, column)| column.path().parts().len() == 1 && column.max_rep_level() == 0);
@@ -68,7 +71,7 @@ impl Parquet {
 }
 
 impl Batches for Parquet {
-    fn next(&mut self, _: &Runner) -> Result<Option<Table>> {
+    fn next(&mut self, runner: &Runner) -> Result<Option<Table>> {
         while self.group.1 == 0 && self.next_group < self.file.num_row_groups() {
             self.start_group()?;
         }
@@ -76,14 +79,16 @@ impl Batches for Parquet {
         if rows == 0 && self.rows.is_some() {
             return Ok(None);
         }
-        let mut columns = Vec::new();
-        for (at, (_, column)) in self.columns.iter().enumerate() {
-            let cells = match rows {
-                0 => Cells::Numbers(Vec::new()),
-                _ => guarded(&self.name, || cells(&mut self.group.0[at], column, rows))?,
+        let cells: Vec<Cells> = if rows == 0 {
+            vec![Cells::Numbers(Vec::new()); self.columns.len()]
+        } else {
+            let readers = self.group.0.par_iter_mut().zip(&self.columns);
+            let read = |(reader, (_, column)): (_, &(_, ColumnDescPtr))| {
+                guarded(&self.name, || cells(reader, column, rows))
             };
-            columns.push((column.name().to_owned(), cells));
-        }
+            runner.install(|| readers.map(read).collect::<Vec<_>>()).into_iter().collect::<Result<_>>()?
+        };
+        let columns = self.columns.iter().map(|(_, column)| column.name().to_owned()).zip(cells).collect();
         let rows_before = self.rows.unwrap_or(0);
         (self.group.1, self.rows) = (self.group.1 - rows, Some(rows_before + rows));
         let notes = std::mem::take(&mut self.origin.notes);
@@ -94,6 +99,51 @@ impl Batches for Parquet {
 
     fn fraction(&self) -> Option<f64> {
         Some(self.rows.unwrap_or(0) as f64 / self.file.metadata().file_metadata().num_rows().max(1) as f64)
+    }
+}
+
+/// A position of its own in a file. The library's readers would share one, and so could not run side by side.
+#[derive(Clone)]
+struct Shared {
+    file: Arc<Mutex<File>>,
+    length: u64,
+    position: u64,
+}
+
+impl Shared {
+    fn new(file: File) -> Self {
+        Self { length: file.len(), file: Arc::new(file.into()), position: 0 }
+    }
+}
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position))?;
+        file.read(buffer).inspect(|&count| self.position += count as u64)
+    }
+}
+
+impl Length for Shared {
+    fn len(&self) -> u64 {
+        self.length
+    }
+}
+
+impl ChunkReader for Shared {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, position: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(1024, Self { position, ..self.clone() }))
+    }
+
+    fn get_bytes(&self, position: u64, length: usize) -> Result<bytes::Bytes, ParquetError> {
+        if length as u64 > self.length.saturating_sub(position) {
+            return Err(ParquetError::EOF("a page lies past the end".into()));
+        }
+        let mut bytes = vec![0; length];
+        Self { position, ..self.clone() }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
     }
 }
 
@@ -156,8 +206,11 @@ fn values<T: DataType>(
     if reader.read_records(rows, Some(&mut levels), None, &mut present)?.0 != rows {
         return Err(ParquetError::EOF(format!("column {} is short of rows", column.name())));
     }
+    if present.len() == rows {
+        return Ok(present.into_iter().map(Some).collect());
+    }
     let mut present = present.into_iter();
-    let is_present = |row| column.max_def_level() == 0 || levels.get(row) == Some(&1);
+    let is_present = |row| levels.get(row) == Some(&1);
     Ok((0..rows).map(|row| if is_present(row) { present.next() } else { None }).collect())
 }
 
@@ -191,7 +244,7 @@ fn integers(values: Vec<Option<i128>>, column: &ColumnDescriptor) -> Cells {
         _ if values.iter().flatten().any(|value| value.abs() >= 1 << 53) => {
             return text(values, |code| code.to_string());
         }
-        _ => return numbers(values, |value| value as f64).into(),
+        _ => return numbers(values, |value| value as i64 as f64).into(),
     };
     Cells::Dates(numbers(values, |ticks| ticks as f64 / ticks_a_second / SECONDS_A_DAY))
 }

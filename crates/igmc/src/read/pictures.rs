@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use image::imageops::FilterType;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageReader, Rgb32FImage};
+use image::{DynamicImage, ImageDecoder, ImageReader, Rgb32FImage, RgbImage};
 
 use super::source::{Source, unreadable};
 use super::{ReadOptions, limits};
@@ -202,7 +202,25 @@ fn resized(picture: DynamicImage, shape: Shape) -> Result<DynamicImage> {
     Ok(if fits { picture } else { picture.resize_exact(width, height, FilterType::Triangle) })
 }
 
+/// A photograph with bands of its rows averaged into `height`. The filter is slow, and then has far less to read.
+fn banded(photograph: &RgbImage, height: usize) -> Option<RgbImage> {
+    let (length, rows) = (3 * photograph.width() as usize, photograph.height() as usize);
+    let mut bands = Vec::with_capacity(height * length);
+    for band in 0..height {
+        let (first, end, mut sums) = (band * rows / height, (band + 1) * rows / height, vec![0u32; length]);
+        for row in photograph.as_raw()[first * length..end * length].chunks_exact(length) {
+            sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += u32::from(value));
+        }
+        // A division in fixed point, which vectorises.
+        let share = (1 << 24) / (end - first) as u32;
+        bands.extend(sums.into_iter().map(|sum| ((sum * share + (1 << 23)) >> 24) as u8));
+    }
+    RgbImage::from_raw(photograph.width(), height as u32, bands)
+}
+
 fn bytes_at(picture: DynamicImage, shape: Shape) -> Result<Vec<u8>> {
+    let tall = picture.as_rgb8().filter(|all| (8..4096).contains(&(all.height() as usize / shape.height)));
+    let picture = tall.and_then(|tall| banded(tall, 2 * shape.height)).map_or(picture, DynamicImage::from);
     let picture = resized(picture, shape)?;
     Ok(if shape.channels == 1 { picture.into_luma8().into_raw() } else { picture.into_rgb8().into_raw() })
 }

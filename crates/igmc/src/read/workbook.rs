@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::header::HEAD_ROWS;
 use super::source::{Source, unreadable};
@@ -32,7 +32,7 @@ pub(super) fn sheet(source: Source, options: &ReadOptions, runner: &Runner) -> R
         Error::Data(format!("{name} is not a sound xlsx workbook ({cause}); save it again as xlsx or CSV"))
     };
     let file = source.into_file()?;
-    check_archive(&name, &file, &damaged)?;
+    let has_merges = check_archive(&name, &file, &damaged)?;
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|cause| damaged(&cause))?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let all: Vec<_> = sheets.clone().map(|sheet| sheet.name.clone()).collect();
@@ -51,7 +51,10 @@ pub(super) fn sheet(source: Source, options: &ReadOptions, runner: &Runner) -> R
 
     let (mut largest, mut filled) = ((String::new(), Sheet::default()), Vec::new());
     for title in wanted {
-        let sheet = Writer::new(&name, runner).write(&mut workbook, &title, options, &damaged)?;
+        // Finding the merged cells takes as long as reading all the others.
+        let merged = if has_merges { workbook.merge_cells_by_sheet_name(&title) } else { Ok(Vec::new()) };
+        let merged = merged.map_err(|cause| damaged(&cause))?;
+        let sheet = Writer::new(&name, runner).write(&mut workbook, &title, &merged, options, &damaged)?;
         filled.extend((sheet.cells > 0).then(|| (title.clone(), sheet.cells)));
         if sheet.cells > largest.1.cells {
             largest = (title, sheet);
@@ -69,8 +72,8 @@ pub(super) fn sheet(source: Source, options: &ReadOptions, runner: &Runner) -> R
     Ok(sheet)
 }
 
-/// Refuses an archive that is no workbook, or that would expand past the limit.
-fn check_archive(name: &str, file: &File, damaged: &dyn Fn(&dyn std::fmt::Display) -> Error) -> Result<()> {
+/// Refuses an archive that is no workbook, or that would expand past the limit. Says if it may merge cells.
+fn check_archive(name: &str, file: &File, damaged: &dyn Fn(&dyn std::fmt::Display) -> Error) -> Result<bool> {
     let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| damaged(&cause))?;
     if archive.index_for_name("[Content_Types].xml").is_none() {
         return Err(Error::Data(format!(
@@ -78,18 +81,40 @@ fn check_archive(name: &str, file: &File, damaged: &dyn Fn(&dyn std::fmt::Displa
         )));
     }
     let (compressed, mut expanded) = (file.metadata().map_or(0, |about| about.len()), 0u64);
+    let mut search = MergeSearch::default();
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(|cause| damaged(&cause))?;
         let size = part.size();
         expanded = expanded.saturating_add(size);
         limits::check_expansion(compressed, expanded).map_err(|cause| unreadable(name, cause))?;
         // Nothing holds a part to the size that it declares.
-        if io::copy(&mut part.take(size + 1), &mut io::sink()).map_err(|cause| damaged(&cause))? != size {
+        if io::copy(&mut part.take(size + 1), &mut search).map_err(|cause| damaged(&cause))? != size {
             return Err(damaged(&"a part is not of its stated size"));
         }
     }
     // The markup of a sheet is several times the size of its cells.
-    memory::ensure(expanded as usize / 2, name)
+    memory::ensure(expanded as usize / 2, name).map(|()| search.found)
+}
+
+/// Looks for the tag of merged cells in what is written to it.
+#[derive(Default)]
+struct MergeSearch {
+    found: bool,
+    recent: Vec<u8>,
+}
+
+impl io::Write for MergeSearch {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const TAG: &[u8] = b"mergeCell";
+        self.recent.drain(..self.recent.len().saturating_sub(TAG.len()));
+        self.recent.extend(bytes);
+        self.found |= memchr::memmem::find(&self.recent, TAG).is_some();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A row's number and its filled cells, each with its column. Both count from 0.
@@ -125,12 +150,12 @@ impl<'a> Writer<'a> {
         mut self,
         workbook: &mut Xlsx<BufReader<File>>,
         title: &str,
+        merged: &[Dimensions],
         options: &ReadOptions,
         damaged: &dyn Fn(&dyn std::fmt::Display) -> Error,
     ) -> Result<Sheet> {
         let damaged = |cause: XlsxError| damaged(&cause);
         // A cell that is merged down a column holds for every row that it spans.
-        let merged = workbook.merge_cells_by_sheet_name(title).map_err(damaged)?;
         let down = merged.iter().filter(|area| area.start.1 == area.end.1);
         let last_rows: HashMap<_, _> = down.map(|area| (area.start, area.end.0)).collect();
         let mut spanning: Vec<(u32, (u32, String))> = Vec::new();

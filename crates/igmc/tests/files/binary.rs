@@ -87,6 +87,33 @@ fn idx_files_are_read_plain_gzipped_or_transposed() {
 }
 
 #[test]
+fn a_long_array_is_read_whole_and_checked_at_its_end() {
+    let values = Vec::from_iter((0..300_000u32).flat_map(u32::to_be_bytes));
+    let bytes = idx(0x0c, &[100_000, 3], &values);
+    let table = read(bytes.clone()).unwrap();
+    let expected = Vec::from_iter((0..100_000).map(|row| f64::from(3 * row + 1)));
+    assert_eq!(table.column("x1").unwrap().numbers().unwrap(), expected);
+    assert_fails(read(&bytes[..bytes.len() - 1]), &["cut short"]);
+    assert_fails(read([&bytes[..], &[0]].concat()), &["goes on past"]);
+}
+
+#[test]
+fn a_large_photograph_shrinks_to_the_means_of_its_parts() {
+    let folder = tempfile::tempdir().unwrap();
+    let pixel = |x: u32, y: u32| [(x / 4) as u8, (y / 4) as u8, (y % 2 * 200) as u8].into();
+    RgbImage::from_fn(1024, 1000, pixel).save(folder.path().join("ramp.png")).unwrap();
+    let images = open(folder.path(), None).unwrap().images.unwrap();
+    assert_eq!(images.shape(), Shape { height: 63, width: 64, channels: 3 });
+    for (place, found) in images.image(0).chunks(3).enumerate() {
+        let (x, y) = ((place % 64) as f32 + 0.5, (place / 64) as f32 + 0.5);
+        // The stripes of the third channel are finer than a band of rows, and leave a little ripple.
+        let errors =
+            [found[0] - (4.0 * x - 0.5), found[1] - (250.0 / 63.0 * y - 0.5), (found[2] - 100.0) / 4.0];
+        assert!(errors.iter().all(|error| error.abs() < 2.0), "{found:?} at {x}, {y}");
+    }
+}
+
+#[test]
 fn labels_need_no_header_and_must_match_in_number() {
     let folder = tempfile::tempdir().unwrap();
     let (images, labels) = (folder.path().join("images"), folder.path().join("labels.txt"));
