@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._bayes import MeanField, Samples, sgld, vi
     from ._estimate import Draws, Estimate, GroupEstimates, estimate, estimate_groups
     from ._estimators import Classifier, Regressor, compare, load
+    from ._files import Data, read
     from ._measures import cross_entropy, decompose, decompose_variance, entropy, kl_divergence, separation
     from ._prediction import Prediction
     from ._progress import show_progress
@@ -28,6 +29,7 @@ _MODULES = {
     "_bayes": "MeanField Samples sgld vi",
     "_estimate": "Draws Estimate GroupEstimates estimate estimate_groups",
     "_estimators": "Classifier Regressor compare load",
+    "_files": "Data read",
     "_measures": "cross_entropy decompose decompose_variance entropy kl_divergence separation",
     "_prediction": "Prediction",
     "_progress": "show_progress",
@@ -39,10 +41,11 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 __all__ = [
-    "Classifier", "Draws", "Estimate", "Figure", "GroupEstimates", "MeanField", "Prediction", "Regressor",
-    "Report", "Retrained", "Samples", "TorchModel", "__version__", "augmented", "compare", "cross_entropy",
-    "decompose", "decompose_variance", "ensemble", "entropy", "estimate", "estimate_groups", "from_torch",
-    "kl_divergence", "load", "mc_dropout", "retrain", "separation", "sgld", "show_progress", "vi",
+    "Classifier", "Data", "Draws", "Estimate", "Figure", "GroupEstimates", "MeanField", "Prediction",
+    "Regressor", "Report", "Retrained", "Samples", "TorchModel", "__version__", "augmented", "compare",
+    "cross_entropy", "decompose", "decompose_variance", "ensemble", "entropy", "estimate", "estimate_groups",
+    "from_torch", "kl_divergence", "load", "mc_dropout", "read", "retrain", "separation", "sgld",
+    "show_progress", "vi",
 ]  # fmt: skip
 
 

@@ -62,10 +62,11 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 def floats(values: Any, name: str, dimensions: int | None = None) -> Floats:
     """Double-precision numbers, aligned as Rust needs them."""
-    array = as_array(values, name)
+    ready = type(values) is np.ndarray and values.dtype == np.float64 and values.flags.aligned
+    array = values if ready else as_array(values, name)
     if dimensions is not None and array.ndim != dimensions:
         raise ValueError(f"{name} must have {dimensions} dimensions, but its shape is {array.shape}")
-    return np.require(array, np.float64, "A")
+    return array if ready else np.require(array, np.float64, "A")
 
 
 def is_frame(data: Any) -> bool:
@@ -114,6 +115,13 @@ def frame_columns(frame: Any) -> tuple[Columns, bool]:
     """A frame's columns, and whether they are only numbered."""
     columns = [(str(name), cells(series, f"column {name!r}")) for name, series in _series(frame)]
     return columns, [name for name, _ in columns] == [str(place) for place in range(len(columns))]
+
+
+def polars_frame(columns: dict[str, NDArray[Any]]) -> Any:
+    import polars
+
+    plain = {name: values.tolist() if values.dtype == object else values for name, values in columns.items()}
+    return polars.DataFrame(plain, nan_to_null=True)
 
 
 def inputs(X: Any) -> Any:

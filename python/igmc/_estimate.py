@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _convert, _lib
+from . import _convert, _files, _lib
 from ._convert import Floats
 
 
@@ -203,7 +203,7 @@ def _run(
 
 
 def estimate(
-    data: ArrayLike | None = None,
+    data: ArrayLike | _files.Data | _files.Path | None = None,
     family: str | Approach | None = None,
     statistic: str | Callable[[Floats], float] | None = None,
     *,
@@ -214,6 +214,7 @@ def estimate(
     """The posterior of a statistic of `data`, or of a rate from `counts` = (successes, trials).
 
     `data` holds numbers or labels; of a matrix or frame every column is used, or those that `column` names.
+    A path, or what `read` returned, is used as the command uses a file.
     `family` is chosen from the data unless it is named, or is an object with `absorb(observation)` and
     `draw(rng)`, which is copied and given the sample. `statistic` is "mean", "variance", "median",
     "quantile:Q", or a function of an array.
@@ -233,6 +234,8 @@ def estimate(
         raise TypeError("for groups, call estimate_groups")
     if counts is not None:
         return Estimate(_run(_counts({"": counts}), family, statistic, **settings))
+    if file := _files.from_file(data):
+        return Estimate(_run({"file": file}, family, statistic, column, **settings))
     columns = _columns(data)
     chosen = column or [name for name, _ in columns]
     return Estimate(_run(_lib.Data((columns, False), []), family, statistic, chosen, **settings))
@@ -246,7 +249,7 @@ def _counts(counts: Mapping[Any, tuple[int, int]]) -> list[tuple[str, int, int]]
 
 
 def estimate_groups(
-    data: ArrayLike | None = None,
+    data: ArrayLike | _files.Data | _files.Path | None = None,
     by: str | ArrayLike | None = None,
     *,
     counts: Mapping[str, tuple[int, int]] | None = None,
@@ -265,6 +268,8 @@ def estimate_groups(
         return GroupEstimates(_run(_counts(counts), **settings))
     if counts is not None or data is None or by is None:
         raise TypeError("give either data and by, or counts")
+    if file := _files.from_file(data):
+        return GroupEstimates(_run({"file": file}, by=_files.column_names(by, "by")[0], **settings))
     columns = _columns(data)
     if not isinstance(by, str):
         columns, by = [*columns, ("(group)", _convert.cells(by, "by"))], "(group)"

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _lib
+from . import _convert, _files, _lib
 from ._convert import Floats
-from ._model import FIT_SETTINGS, Model
-from ._prediction import Prediction, target_names
+from ._model import COLUMN_ROLES, FIT_SETTINGS, Model
+from ._prediction import target_names
 from ._report import Report
 from ._sklearn import ClassifierMixin, DataConversionWarning, RegressorMixin
 
@@ -93,8 +93,8 @@ class Classifier(ClassifierMixin, Model):
         self._places = np.argsort(labels)
         self.classes_ = labels[self._places]
 
-    def _wrapped(self, inner: _lib.Prediction) -> Prediction:
-        return Prediction(inner, self._outputs, self.classes_, self._places)
+    def _naming(self) -> tuple[Any, ...]:
+        return self._outputs, self.classes_, self._places
 
     def predict_proba(self, X: Any) -> Floats:
         """Row × class probabilities, in the order of `classes_`."""
@@ -130,7 +130,7 @@ def load(path: str | os.PathLike[str]) -> Regressor | Classifier:
     about = json.loads(model.describe())
     settings, roles = about["settings"], about["roles"]
     parameters = {name: settings[name] for name in FIT_SETTINGS}
-    parameters |= {name: roles[name] or None for name in ("categorical", "numeric")}
+    parameters |= {name: roles[name] or None for name in COLUMN_ROLES}
     kind = Classifier if about["task"] == "classification" else Regressor
     estimator = kind(**parameters, random_state=settings["seed"])
     estimator._adopt(model, None)
@@ -140,9 +140,9 @@ def load(path: str | os.PathLike[str]) -> Regressor | Classifier:
 def compare(
     estimator: Regressor | Classifier,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
-    test: tuple[Any, ArrayLike] | None = None,
+    test: Any = None,
     methods: Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
@@ -151,7 +151,8 @@ def compare(
 ) -> Report:
     """Fits several methods with the settings of `estimator`, and a linear baseline, as `igmc compare` does.
 
-    They are scored on `test` = (X, y), or else on a fifth of the rows. The settings are `level` and `bins`.
+    They are scored on `test`, which is (X, y) or a file, or else on a fifth of the rows. The settings are
+    `level` and `bins`.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> small = igmc.Classifier(net="dense:8", epochs=20)
@@ -160,7 +161,7 @@ def compare(
     ['igmc', 'map', 'linear']
     """
     data, _, roles = estimator._labelled(X, y, weight=sample_weight, group=groups, time=times)
-    held_out = None if test is None else estimator._labelled(*test)[0]
+    held_out = None if test is None else _files.from_file(test) or estimator._labelled(*test)[0]
     chosen = _convert.settings(methods=methods, fit=estimator._fit_settings(), metrics=settings)
     threads = _convert.thread_count(estimator.n_jobs)
     summary, (page, plots) = _lib.compare(data, held_out, _convert.settings(**roles), chosen, threads)

@@ -47,12 +47,12 @@ def decompose_variance(
 def _measure(p: Any, q: Any, divergence: bool, support: Sequence[float]) -> Any:
     if callable(p):
         return _lib.continuous_measure(p, q, divergence, support)
-    given = np.broadcast_arrays(
-        *(np.atleast_1d(_convert.floats(one, "p and q")) for one in (p, p if q is None else q))
-    )
-    shape = given[0].shape
-    p_rows, q_rows = (one.reshape(-1, shape[-1]) for one in given)
-    return _lib.discrete_measure(p_rows, None if q is None else q_rows, divergence).reshape(shape[:-1])[()]
+    p, q = _convert.floats(p, "p"), None if q is None else _convert.floats(q, "q")
+    if q is not None and q.shape != p.shape:
+        p, q = np.broadcast_arrays(p, q)
+    table = (-1, p.shape[-1] if p.ndim else 1)
+    values = _lib.discrete_measure(p.reshape(table), None if q is None else q.reshape(table), divergence)
+    return values.reshape(p.shape[:-1])[()]
 
 
 def entropy(p: Distribution, support: Sequence[float] = (-np.inf, np.inf)) -> Any:

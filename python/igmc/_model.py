@@ -11,15 +11,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _lib
+from . import _convert, _files, _lib
 from ._executors import MemberTrainer
 from ._prediction import Prediction
 from ._report import Report
+from ._retrain import Retrained
 from ._sklearn import BaseEstimator, NotFittedError
 
 Self = TypeVar("Self", bound="Model")
 
 FIT_SETTINGS = ("method", "members", "net", "preset", "epochs", "sampler")
+COLUMN_ROLES = ("categorical", "numeric", "ignore")
+
+
+def _unlabelled(inputs: Any) -> _lib.Data:
+    return inputs if isinstance(inputs, _lib.Data) else _lib.Data(inputs, [])
 
 
 class Model(BaseEstimator):
@@ -31,6 +37,8 @@ class Model(BaseEstimator):
         The flags of `igmc fit`. Whatever is None is chosen from the data.
     categorical, numeric : list of str
         Columns to use as categories or as numbers, whatever they look like. An array's are x0, x1, ….
+    ignore : list of str
+        Columns that are not inputs.
     random_state : int
         The command's `--seed`. The same one gives the same model on any number of threads.
     n_jobs : int
@@ -50,6 +58,7 @@ class Model(BaseEstimator):
         sampler: str | None = None,
         categorical: Sequence[str] | None = None,
         numeric: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -61,6 +70,7 @@ class Model(BaseEstimator):
         self.sampler = sampler
         self.categorical = categorical
         self.numeric = numeric
+        self.ignore = ignore
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -74,7 +84,7 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
-        """Takes on a model that was fitted to `y`, or loaded."""
+        """Takes on a model that was fitted to the array `y`, or else has its labels from a file."""
         about = json.loads(model.describe())
         self._model, self._outputs, self._roles = model, about["outputs"], about["roles"]
         self.n_features_in_: int = about["image_size"] or len(about["columns"])
@@ -85,16 +95,24 @@ class Model(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if any(name not in (f"x{place}", str(place)) for place, name in enumerate(about["columns"])):
             self.feature_names_in_ = np.array(about["columns"], dtype=object)
-        if y is not None:
-            for out in about["left_out"]:
-                warnings.warn(f"left out {out['column']!r}: it is {out['reason']}", stacklevel=3)
+        self._left_out = about["left_out"]
 
     def _fit_settings(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in FIT_SETTINGS} | {"seed": self.random_state}
         return {name: value for name, value in given.items() if value is not None}
 
-    def _labelled(self, X: Any, y: Any, **roles: Any) -> tuple[_lib.Data, NDArray[Any], dict[str, Any]]:
-        """The data with its labels, the targets as an array, and the roles of its columns."""
+    def _labelled(
+        self, X: Any, y: Any, **roles: Any
+    ) -> tuple[_lib.Data, NDArray[Any] | None, dict[str, Any]]:
+        """The data with its labels, the targets if they are an array, and the roles of its columns."""
+        chosen: dict[str, Any] = {"task": self._task}
+        for role in COLUMN_ROLES:
+            columns = getattr(self, role)
+            chosen[role] = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
+        if file := _files.from_file(X, threads=self.n_jobs):
+            for role, name in roles.items():
+                chosen[role] = next(iter(_files.column_names(name, f"the {role}")), None)
+            return file, None, chosen | {"target": _files.column_names(y, "y")}
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         inputs, values = _convert.inputs(X), _convert.as_array(y, "y")
@@ -112,14 +130,11 @@ class Model(BaseEstimator):
             return unused(name + "_") if name.casefold() in taken else name
 
         labels = [(name if named else unused(name), column) for name, column in labels]
-        chosen: dict[str, Any] = {"task": self._task, "target": [name for name, _ in labels]}
+        chosen["target"] = [name for name, _ in labels]
         for role, column in roles.items():
             if column is not None:
                 chosen[role] = unused(f"({role})")
                 labels.append((chosen[role], _convert.cells(column, role)))
-        for role in ("numeric", "categorical"):
-            columns = getattr(self, role)
-            chosen[role] = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
         chosen["categorical"] += [
             name for name in _convert.category_columns(X) if name not in chosen["numeric"]
         ]
@@ -130,19 +145,22 @@ class Model(BaseEstimator):
     def fit(
         self: Self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
         executor: Executor | None = None,
     ) -> Self:
-        """Fits to an array, a pandas or Polars frame, or a batch of images.
+        """Fits to an array, a pandas or Polars frame, a batch of images, or a file.
+
+        A file is a path, or what `igmc.read` returned. The other arguments then name its columns, and y may
+        be left out if the data came with labels.
 
         Rows of one of the `groups` are never parted by an internal split, and with `times` splits follow the
         order of the rows. With an `executor` the networks are trained on its workers, to the same result.
         """
         data, values, roles = self._labelled(X, y, weight=sample_weight, group=groups, time=times)
-        if len(values) == 1:
+        if values is not None and len(values) == 1:
             raise ValueError("there is only 1 sample, which is too few to learn from")
         chosen = _convert.settings(**roles), _convert.settings(**self._fit_settings())
         threads = _convert.thread_count(self.n_jobs)
@@ -152,6 +170,8 @@ class Model(BaseEstimator):
             with contextlib.closing(MemberTrainer(executor)) as trainer:
                 model = _lib.Model.fit(data, *chosen, trainer, max(threads or 1, trainer.capacity))
         self._adopt(model, values)
+        for out in self._left_out:
+            warnings.warn(f"left out {out['column']!r}: it is {out['reason']}", stacklevel=2)
         return self
 
     def _fitted(self) -> _lib.Model:
@@ -160,7 +180,9 @@ class Model(BaseEstimator):
         return self._model
 
     def _inputs(self, X: Any) -> Any:
-        self._fitted()
+        """The library's data if X is a file, and otherwise what it is made from."""
+        if file := _files.from_file(X, self._fitted(), self.n_jobs):
+            return file
         inputs = _convert.inputs(X)
         by_position = inputs[1] if isinstance(inputs, tuple) else inputs.ndim == 2
         if by_position and _convert.width(inputs) != self.n_features_in_:
@@ -170,23 +192,33 @@ class Model(BaseEstimator):
             )
         return inputs
 
-    def _wrapped(self, inner: _lib.Prediction) -> Prediction:
-        return Prediction(inner, self._outputs)
+    def _naming(self) -> tuple[Any, ...]:
+        """What a `Prediction` takes to name its outputs."""
+        return (self._outputs,)
 
     def predict_uncertainty(self, X: Any) -> Prediction:
         """Each row's distribution. A frame's columns are matched by name, and an array's by position."""
         inputs, threads = self._inputs(X), _convert.thread_count(self.n_jobs)
         if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
-            return self._wrapped(self._model.predict_matrix(inputs, threads))
-        return self._wrapped(self._model.predict(_lib.Data(inputs, []), threads))
+            return Prediction(self._model.predict_matrix(inputs, threads), *self._naming())
+        return Prediction(self._model.predict(_unlabelled(inputs), threads), *self._naming())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model's file, for `igmc.load` and for the command."""
         self._fitted().save(path)
 
-    def _with_targets(self, X: Any, y: ArrayLike, **roles: Any) -> _lib.Data:
+    def _with_targets(self, X: Any, y: ArrayLike | None, **roles: Any) -> _lib.Data:
         """New data, with labels under the names that they had in training."""
-        inputs, columns = self._inputs(X), self._targets(_convert.as_array(y, "y"), None)
+        inputs = self._inputs(X)
+        if isinstance(inputs, _lib.Data):
+            if y is not None or any(column is not None for column in roles.values()):
+                raise TypeError(
+                    "X is a file, whose columns have the roles that they had in training; give X alone"
+                )
+            return inputs
+        if y is None:
+            raise TypeError("y is needed, unless X is a file that holds the targets")
+        columns = self._targets(_convert.as_array(y, "y"), None)
         if len(columns) != len(self._roles["target"]):
             raise ValueError(f"y has {len(columns)} columns, but the model has {len(self._roles['target'])}")
         labels = [(name, column) for name, (_, column) in zip(self._roles["target"], columns, strict=True)]
@@ -196,9 +228,9 @@ class Model(BaseEstimator):
         return _lib.Data(inputs, labels)
 
     def _evaluated(
-        self, X: Any, y: ArrayLike, ood: Mapping[str, Any] | None, show: bool, **settings: Any
+        self, X: Any, y: ArrayLike | None, ood: Mapping[str, Any] | None, show: bool, **settings: Any
     ) -> Any:
-        outsiders = [(name, _lib.Data(self._inputs(rows), [])) for name, rows in (ood or {}).items()]
+        outsiders = [(name, _unlabelled(self._inputs(rows))) for name, rows in (ood or {}).items()]
         data, threads = self._with_targets(X, y), _convert.thread_count(self.n_jobs)
         summary, cautions, page = _lib.evaluate(
             self._model, data, outsiders, _convert.settings(**settings), show, threads
@@ -208,7 +240,7 @@ class Model(BaseEstimator):
         return Report(json.loads(summary), dict(page[1]), page[0]) if page else json.loads(summary)
 
     def evaluate(
-        self, X: Any, y: ArrayLike, ood: Mapping[str, Any] | None = None, **settings: Any
+        self, X: Any, y: ArrayLike | None = None, ood: Mapping[str, Any] | None = None, **settings: Any
     ) -> dict[str, Any]:
         """What `igmc evaluate --json` prints. `ood` names sets of rows that the model should find unfamiliar.
 
@@ -216,7 +248,9 @@ class Model(BaseEstimator):
         """
         return self._evaluated(X, y, ood, False, **settings)
 
-    def report(self, X: Any, y: ArrayLike, ood: Mapping[str, Any] | None = None, **settings: Any) -> Report:
+    def report(
+        self, X: Any, y: ArrayLike | None = None, ood: Mapping[str, Any] | None = None, **settings: Any
+    ) -> Report:
         """`evaluate` as a page with plots."""
         return self._evaluated(X, y, ood, True, **settings)
 
@@ -227,7 +261,7 @@ class Model(BaseEstimator):
 
         The settings are `level` and `seed`.
         """
-        data = _lib.Data(self._inputs(X), [])
+        data = _unlabelled(self._inputs(X))
         chosen = _convert.settings(row=row, of=None if of is None else str(of), **settings)
         summary, figure = _lib.explain(self._model, data, chosen, _convert.thread_count(self.n_jobs))
         return json.loads(summary), figure
@@ -235,7 +269,7 @@ class Model(BaseEstimator):
     def audit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None,
         queries: Any,
         *,
         sample_weight: ArrayLike | None = None,
@@ -245,8 +279,36 @@ class Model(BaseEstimator):
     ) -> dict[str, Any]:
         """What `igmc audit --json` prints: the closed form against real retraining on the training data.
 
-        The settings are `retrainings` and `seed`.
+        The settings are `retrainings`, `scale` and `seed`. If X is a file, y is None.
         """
         training = self._with_targets(X, y, weight=sample_weight, group=groups, time=times)
-        asked, threads = _lib.Data(self._inputs(queries), []), _convert.thread_count(self.n_jobs)
+        asked, threads = _unlabelled(self._inputs(queries)), _convert.thread_count(self.n_jobs)
         return json.loads(_lib.audit(self._model, training, asked, _convert.settings(**settings), threads))
+
+    def retrain(
+        self,
+        X: Any,
+        y: ArrayLike | None,
+        queries: Any,
+        *,
+        learner: str = "network",
+        checkpoint: _files.Path | None = None,
+        part: tuple[int, int] | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        **settings: Any,
+    ) -> Retrained | None:
+        """`igmc retrain`: Algorithm 2 on the training data. If X is a file, y is None.
+
+        `learner` is the model's own "network", or for numbers "vae", "gan" or "diffusion". The chains are
+        kept in the folder `checkpoint` as they grow, and a run goes on from those already there. `part` =
+        (I, N) runs only that share of them, and returns None. The settings are `chains`, `depth`, `together`
+        and `seed`.
+        """
+        training = self._with_targets(X, y, weight=sample_weight, group=groups, time=times)
+        asked, threads = _unlabelled(self._inputs(queries)), _convert.thread_count(self.n_jobs)
+        share = None if part is None else tuple(_convert.count("part", number) for number in part)
+        chosen = _convert.settings(**settings)
+        result = _lib.retrain_model(self._model, training, asked, chosen, learner, checkpoint, share, threads)
+        return None if result is None else Retrained(result, *self._naming())

@@ -138,11 +138,7 @@ class Prediction:
 
     def to_polars(self, level: float = 0.95, **options: Any) -> Any:
         """`columns` as a Polars frame."""
-        import polars
-
-        columns = self.columns(level, **options).items()
-        plain = {name: values.tolist() if values.dtype == object else values for name, values in columns}
-        return polars.DataFrame(plain, nan_to_null=True)
+        return _convert.polars_frame(self.columns(level, **options))
 
     def metrics(self, y: ArrayLike, level: float = 0.95, bins: int | None = None) -> dict[str, Any]:
         """The figures of `igmc evaluate` against the true targets: `nll`, `coverage` and the rest."""

@@ -1,7 +1,10 @@
 """Algorithm 2 as printed, on any learner."""
 
 import contextlib
+import functools
+import hashlib
 import inspect
+import re
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
@@ -9,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _lib
+from . import _convert, _files, _lib
 from ._convert import Floats
 from ._executors import Shared, capacity
 from ._prediction import Prediction, target_names
@@ -23,8 +26,8 @@ _MOST_RESIDUALS = 2000
 class Retrained(Prediction):
     """A `Prediction` from real retraining. It adds `epistemic_share_se`, and lacks `novelty` and `set`."""
 
-    def __init__(self, result: _lib.Retrained, names: list[str], classes: NDArray[Any] | None) -> None:
-        super().__init__(result.prediction(), names, classes)
+    def __init__(self, result: _lib.Retrained, *naming: Any) -> None:
+        super().__init__(result.prediction(), *naming)
         self._result = result
         #: Query × chain, and × class or target for several: the mean of each chain's generated targets.
         self.chain_means = self._arranged(result.draws())
@@ -33,6 +36,10 @@ class Retrained(Prediction):
 
     def _raw_columns(self, settings: str) -> list[tuple[str, Any]]:
         return self._result.columns(self._names, settings)
+
+    def plot(self) -> _lib.Figure:
+        """The CDFs of `chain_means`, for the first 12 queries."""
+        return self._result.figure(self._names)
 
 
 def _take(data: Any, rows: NDArray[np.intp]) -> Any:
@@ -144,6 +151,25 @@ def _run_chain(shared: tuple[_lib.Run, _Learner], index: int) -> bytes:
     return run.chain(index, learner)
 
 
+def _spelled(value: Any) -> str:
+    """A learner, data or a parameter as text that is the same in another process."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return type(value).__qualname__ + _spelled(value.get_params(deep=False))
+    if isinstance(value, functools.partial):
+        return _spelled([value.func, value.args, value.keywords])
+    if isinstance(value, dict | list | tuple):
+        return repr([_spelled(part) for part in (value.items() if isinstance(value, dict) else value)])
+    if np.ndim(value) > 0:
+        array = _convert.as_array(value, "the data")
+        content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+        return f"{list(getattr(value, 'columns', []))}{array.shape}{hashlib.sha256(content).hexdigest()}"
+    if inspect.isfunction(value):
+        # A function typed at the prompt has no source.
+        with contextlib.suppress(OSError):
+            return inspect.getsource(value) + _spelled(value.__defaults__)
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
 def _is_classifier(learner: Any, y: NDArray[Any], task: str | None) -> bool:
     if task not in (None, "classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', not {task!r}")
@@ -174,6 +200,7 @@ def retrain(
     seed: int = 0,
     task: str | None = None,
     executor: Executor | None = None,
+    checkpoint: _files.Path | None = None,
 ) -> Retrained:
     """Measures uncertainty at `queries` by retraining on labels that the learner itself generates there.
 
@@ -183,7 +210,9 @@ def retrain(
     if `y` holds floats, and otherwise classes, unless `task` says so.
 
     It trains about `chains` × `depth` times for each query, or for all of them if they are added `together`.
-    With an `executor` the chains run on its workers, to the same result.
+    With an `executor` the chains run on its workers, to the same result. Finished chains are kept in the
+    folder `checkpoint`, and the same call goes on from them. The folder is refused if the data, the settings,
+    an estimator's parameters or a function's source have changed, but it cannot see what a function calls.
 
     >>> from sklearn.linear_model import LinearRegression
     >>> X = np.linspace(-1, 1, 30)[:, None]
@@ -209,10 +238,17 @@ def retrain(
 
     adapted = _Learner(learner, X, targets, queries, classes)
     run = _lib.Run.plan(adapted, _convert.settings(chains=chains, depth=depth, together=together, seed=seed))
-    adapted.measure_noise(seed)
-    finished: list[bytes] = []
+    saved = None
+    if checkpoint is not None:
+        identity = hashlib.sha256(_spelled([learner, X, targets, queries]).encode()).digest()
+        saved = _lib.Checkpoint(checkpoint, int.from_bytes(identity[:8], "little"), run)
+    started = dict(saved.finished()) if saved else {}
+    finished = list(started.values())
+    indices = [index for index in range(run.chain_count()) if index not in started]
+    if indices:
+        adapted.measure_noise(seed)
     with contextlib.ExitStack() as stack:
-        bar, indices = stack.enter_context(contextlib.closing(Bar())), range(run.chain_count())
+        bar = stack.enter_context(contextlib.closing(Bar()))
         if executor is None:
             results = (_run_chain((run, adapted), index) for index in indices)
         else:
@@ -221,6 +257,8 @@ def retrain(
             stack.callback(results.close)
         for result in results:
             finished += [result] if result else []
-            bar.show("retraining", len(finished), len(indices))
+            if result and saved:
+                saved.save(result)
+            bar.show("retraining", len(finished), run.chain_count())
     names = target_names(adapted.outputs) if classes is None else classes.astype(str).tolist()
     return Retrained(run.summarise(finished), names, classes)

@@ -28,7 +28,9 @@ def demo(tmp_path_factory, command):
     return folder
 
 
-@pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("*.md")), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
 def test_the_blocks_of_a_page_run_in_order(page, demo, tmp_path):
     shutil.copytree(demo, tmp_path / "demo")
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}

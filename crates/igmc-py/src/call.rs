@@ -79,6 +79,16 @@ pub fn watched<T: Send>(
     interruption.map_or(outcome, Err)
 }
 
+/// [`direct`] if the work is `brief`, since a thread to watch it would then cost more; else [`watched`].
+pub fn watched_unless<T: Send>(
+    brief: bool,
+    py: Python,
+    threads: Option<usize>,
+    work: impl FnOnce(&Runner) -> Result<T> + Send,
+) -> PyResult<T> {
+    if brief { direct(py, threads, work) } else { watched(py, threads, work) }
+}
+
 /// The pool of this size, which is started on first use.
 fn pool(_: Python, threads: Option<usize>) -> PyResult<Runner> {
     // A pool does not survive `fork`, so each is kept with its process. The lock is only held with the GIL,
@@ -154,6 +164,11 @@ pub fn settings<T: DeserializeOwned>(json: &str) -> PyResult<T> {
             false => PyValueError::new_err(message),
         }
     })
+}
+
+/// The one of a setting's choices that is called `name`.
+pub fn choice<T: DeserializeOwned>(setting: &str, name: &str) -> PyResult<T> {
+    serde_json::from_value(name.into()).map_err(|cause| PyValueError::new_err(format!("{setting}: {cause}")))
 }
 
 /// A summary, for Python's `json.loads`.

@@ -81,6 +81,10 @@ fn under_own(
 #[derive(FromPyObject)]
 enum Source {
     Table(Py<Data>),
+    File {
+        #[pyo3(item)]
+        file: Py<Data>,
+    },
     Counts(Vec<(String, u64, u64)>),
 }
 
@@ -88,6 +92,12 @@ impl Source {
     fn select(&self, selection: &Selection) -> Result<Selected> {
         let samples = match self {
             Self::Table(data) => return selection.apply(&data.get().0.table),
+            Self::File { file } if file.get().0.images.is_some() => {
+                return Err(Error::Data("these are images, and a table is needed here".into()));
+            }
+            Self::File { file } => {
+                return selection.apply(&igmc::read::without_index(file.get().0.table.clone()));
+            }
             Self::Counts(counts) => {
                 let sample = |(name, events, trials): &(String, _, _)| {
                     Ok((name.clone(), Sample::counts(*events, *trials)?))

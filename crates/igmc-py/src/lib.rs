@@ -7,6 +7,7 @@ mod call;
 mod data;
 mod estimate;
 mod figure;
+mod files;
 mod measures;
 mod model;
 mod prediction;
@@ -39,6 +40,7 @@ fn _lib(module: &Bound<PyModule>) -> PyResult<()> {
         data::register,
         estimate::register,
         figure::register,
+        files::register,
         measures::register,
         model::register,
         prediction::register,

@@ -5,8 +5,11 @@ use ndarray::ArrayD;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use crate::call::{callback, direct, guarded, json, watched};
+use crate::call::{callback, direct, guarded, json, watched_unless};
 use crate::data::row_major;
+
+/// So many probabilities are split in a few milliseconds.
+const FEW_VALUES: usize = 1 << 20;
 
 type Parts<'py> = Vec<Bound<'py, PyArrayDyn<f64>>>;
 
@@ -32,11 +35,15 @@ fn decompose<'py>(
     let split = match &probabilities {
         Floats::Single(all) => {
             let all = all.as_array();
-            watched(py, None, |runner| measures::decompose(all, weights, runner))
+            watched_unless(all.len() <= FEW_VALUES, py, None, |runner| {
+                measures::decompose(all, weights, runner)
+            })
         }
         Floats::Double(all) => {
             let all = all.as_array();
-            watched(py, None, |runner| measures::decompose(all, weights, runner))
+            watched_unless(all.len() <= FEW_VALUES, py, None, |runner| {
+                measures::decompose(all, weights, runner)
+            })
         }
     }?;
     Ok(parts(py, split.variance, vec![split.entropy, split.expected_entropy, split.mutual_information]))

@@ -12,7 +12,7 @@ use igmc::{Error, Predictor, Result, Runner};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
 use pyo3::prelude::*;
 
-use crate::call::{direct, guarded, json, settings, watched};
+use crate::call::{guarded, json, settings, watched, watched_unless};
 use crate::data::{Data, Truth, row_major, row_shape};
 use crate::prediction::{FEW_ROWS, Prediction};
 use crate::workers::Executor;
@@ -58,7 +58,7 @@ impl Model {
         work: impl FnOnce(&Runner) -> Result<igmc::prediction::Prediction> + Send,
     ) -> PyResult<Prediction> {
         let few = if self.0.encoder().shape().is_image() { FEW_ROWS / 32 } else { FEW_ROWS };
-        if rows <= few { direct(py, threads, work) } else { watched(py, threads, work) }.map(Prediction)
+        watched_unless(rows <= few, py, threads, work).map(Prediction)
     }
 }
 

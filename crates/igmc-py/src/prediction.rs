@@ -5,7 +5,7 @@ use igmc::prediction::{ClassDraws, Column, ColumnValues, Mixture};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray3};
 use pyo3::prelude::*;
 
-use crate::call::{direct, guarded, json, settings, watched};
+use crate::call::{choice, guarded, json, pack, settings, unpack, watched, watched_unless};
 use crate::data::Truth;
 
 /// The most rows of a table that are done before Ctrl-C or a progress bar could matter.
@@ -38,6 +38,15 @@ impl Prediction {
 
 #[pymethods]
 impl Prediction {
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        guarded(|| Self::checked(unpack(bytes)?))
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        guarded(|| Ok((pack(&self.0)?,)))
+    }
+
     /// From row × draw × class probabilities.
     #[staticmethod]
     fn of_classes(probabilities: PyReadonlyArray3<f64>) -> PyResult<Self> {
@@ -101,14 +110,13 @@ impl Prediction {
     ) -> PyResult<Vec<(String, Values<'py>)>> {
         let chosen = settings(chosen)?;
         let work = |runner: &_| self.0.columns(&names, &chosen, runner);
-        let columns =
-            if self.0.rows() <= FEW_ROWS { direct(py, None, work) } else { watched(py, None, work) }?;
+        let columns = watched_unless(self.0.rows() <= FEW_ROWS, py, None, work)?;
         Ok(named(py, columns))
     }
 
     fn ranking(&self, key: &str) -> PyResult<Vec<usize>> {
-        let key = serde_json::from_value(key.into()).map_err(|cause| igmc::Error::Setting(cause.to_string()));
-        guarded(|| self.0.ranking(key?))
+        let key = choice("by", key)?;
+        guarded(|| self.0.ranking(key))
     }
 
     fn strangeness<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {

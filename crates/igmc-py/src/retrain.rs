@@ -1,6 +1,10 @@
-//! Algorithm 2 on a learner in Python, and the audit of our own.
+//! Algorithm 2 on a learner in Python or on our own, and the audit.
 
+use std::path::PathBuf;
+
+use igmc::checkpoint;
 use igmc::data::Targets;
+use igmc::model::Retraining;
 use igmc::retrain::{self, Forecast, Learner, Lesson, Outputs};
 use igmc::{Result, Runner};
 use ndarray::Array2;
@@ -9,8 +13,9 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::bayes::ONE_THREAD;
-use crate::call::{callback, direct, guarded, json, pack, settings, unpack, watched};
+use crate::call::{callback, choice, direct, guarded, json, pack, settings, unpack, watched};
 use crate::data::Data;
+use crate::figure::Figure;
 use crate::model::Model;
 use crate::prediction::{Prediction, Values, named};
 
@@ -105,10 +110,46 @@ impl Run {
 }
 
 #[pyclass(frozen, module = "igmc._lib")]
+struct Checkpoint(checkpoint::Checkpoint);
+
+#[pymethods]
+impl Checkpoint {
+    #[new]
+    fn new(folder: PathBuf, identity: u64, run: &Run) -> PyResult<Self> {
+        guarded(|| checkpoint::Checkpoint::open(&folder, identity, &run.0).map(Self))
+    }
+
+    /// The finished chains, each after its index.
+    fn finished(&self) -> PyResult<Vec<(usize, Vec<u8>)>> {
+        guarded(|| {
+            let chains = self.0.chains()?.into_iter().filter(retrain::Chain::is_finished);
+            chains.map(|chain| Ok((chain.index(), pack(&chain)?))).collect()
+        })
+    }
+
+    fn save(&self, chain: &[u8]) -> PyResult<()> {
+        guarded(|| self.0.save(&unpack(chain)?))
+    }
+}
+
+#[pyclass(frozen, module = "igmc._lib")]
 struct Retrained(retrain::Retrained);
 
 #[pymethods]
 impl Retrained {
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        guarded(|| unpack(bytes).map(Self))
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        guarded(|| Ok((pack(&self.0)?,)))
+    }
+
+    fn figure(&self, names: Vec<String>) -> PyResult<Figure> {
+        guarded(|| Ok(Figure(igmc::plot::Figure::of_retraining(&self.0, &names, None))))
+    }
+
     fn prediction(&self) -> Prediction {
         Prediction(self.0.prediction.clone())
     }
@@ -133,6 +174,28 @@ impl Retrained {
 }
 
 #[pyfunction]
+#[allow(clippy::too_many_arguments)]
+fn retrain_model(
+    py: Python,
+    model: &Model,
+    training: &Data,
+    queries: &Data,
+    chosen: &str,
+    learner: &str,
+    checkpoint: Option<PathBuf>,
+    part: Option<(usize, usize)>,
+    threads: Option<usize>,
+) -> PyResult<Option<Retrained>> {
+    let (settings, learner) = (settings(chosen)?, choice("learner", learner)?);
+    let (model, retraining) =
+        (&model.0, Retraining { settings, learner, checkpoint: checkpoint.as_deref(), part });
+    watched(py, threads, |runner| {
+        let (data, queries) = (model.training_set(&training.0)?, model.features(&queries.0)?);
+        Ok(model.retrain(data, queries, &retraining, runner, None)?.map(Retrained))
+    })
+}
+
+#[pyfunction]
 fn audit(
     py: Python,
     model: &Model,
@@ -150,6 +213,8 @@ fn audit(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Run>()?;
+    module.add_class::<Checkpoint>()?;
     module.add_class::<Retrained>()?;
+    module.add_function(wrap_pyfunction!(retrain_model, module)?)?;
     module.add_function(wrap_pyfunction!(audit, module)?)
 }
