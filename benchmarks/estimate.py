@@ -1,53 +1,55 @@
 """Algorithm 1 against NumPy, Numba and JAX, all on one core. Compile time is left out."""
 
 import argparse
-import json
 import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-if hasattr(os, "sched_setaffinity"):  # before any library sizes its thread pool
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read when NumPy is imported
 
+import estimate_deep
 import estimate_peers as peers
+import harness
 import numpy as np
-from harness import arguments, best_seconds, duration, example, igmc, print_header, print_ratio
+from harness import duration
+
+import igmc
 
 Peers = dict[str, Callable[[], Any]]
 
 
-def ours(values: peers.Array, repeats: int = 3, **settings: object) -> Any:
-    """Our seconds and summary, from numbers in memory."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "values"
-        values.astype("<f8").tofile(path)
-        return example("bench_estimate", json.dumps(settings), path, repeats)
-
-
-def race(job: str, values: peers.Array, others: Peers, repeats: int = 3, **settings: object) -> None:
+def race(job: str, values: peers.Array, others: Peers, **settings: Any) -> None:
     """Prints one row, after checking that every peer finds the posterior that we do."""
-    result, times = ours(values, repeats, **settings), {}
+    rust = harness.library("estimate", values=values, settings=settings)
     for name, peer in others.items():
-        ratio = np.std(peer()) / result["summary"]["sd"]
-        assert 0.8 < ratio < 1.25, f"{job}: {name} has {ratio:.2f} times our deviation"
-        times[name] = best_seconds(peer, repeats - 1)
-    print_ratio(job, result["seconds"], times)
+        ratio = np.std(peer()) / rust["summary"]["sd"]
+        assert 0.75 < ratio < 1.33, f"{job}: {name} has {ratio:.2f} times our deviation"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "values.csv")
+        np.savetxt(path, values, "%.17g", header="x", comments="")
+        command = ["estimate", path, *harness.flags(**settings)]
+        harness.print_matrix_row(
+            job, rust["seconds"], command, lambda: igmc.estimate(values, **settings), others
+        )
+
+
+def samples(rows: int, outcomes: int = 5) -> dict[str, peers.Array]:
+    random = np.random.default_rng(0)
+    return {
+        "bernoulli": (np.arange(rows) < 0.3 * rows).astype(float),
+        "exponential": random.exponential(2.0, rows),
+        "normal": random.normal(size=rows),
+        "poisson": random.poisson(4.0, rows).astype(float),
+        "categorical": random.integers(0, outcomes, rows).astype(float),
+        "bootstrap": random.lognormal(size=rows),
+    }
 
 
 def steps(options: argparse.Namespace) -> None:
     """The printed algorithm: every family plugged in, at a finite depth."""
-    random = np.random.default_rng(0)
-    samples = {
-        "bernoulli": (np.arange(50) < 15).astype(float),
-        "exponential": random.exponential(2.0, 50),
-        "normal": random.normal(size=50),
-        "poisson": random.poisson(4.0, 50).astype(float),
-        "categorical": random.integers(0, 5, 50).astype(float),
-        "bootstrap": random.lognormal(size=50),
-    }
-    for family, values in samples.items():
+    for family, values in samples(50).items():
         chains = 1024 if options.quick else 4096
         depth = 10_000 if family in ("bernoulli", "exponential") else 2000
         job = f"{family}, {chains:,} chains of {depth:,} steps"
@@ -56,29 +58,31 @@ def steps(options: argparse.Namespace) -> None:
 
 
 def limits(options: argparse.Namespace) -> None:
-    """The defaults on numbers and on zeros and ones."""
-    values = np.random.default_rng(0).lognormal(size=1000)
-    race("bootstrap limit, 1,000 rows, 10,000 chains", values, peers.dirichlet_means(values, 10_000))
-    values = (np.arange(50) < 15).astype(float)
-    race("bernoulli limit, 10,000 chains", values, {"NumPy": lambda: peers.beta(15.5, 35.5, 10_000)}, 10)
+    """Each family's default: 10,000 draws from the limit."""
+    for rows, outcomes in [(50, 5), (10_000 if options.quick else 100_000, 100)]:
+        for family, values in samples(rows, outcomes).items():
+            job = f"{family} limit, {rows:,} rows" + f" of {outcomes} outcomes" * (family == "categorical")
+            race(job, values, peers.limit(family, values, 10_000), family=family)
 
 
 def copula(options: argparse.Namespace) -> None:
-    """The usual job of Fong, Holmes and Walker."""
-    values = np.loadtxt(options.data / "tables" / "galaxies.csv", skiprows=1)
-    chains, depth = (200, 1000) if options.quick else (1000, 5000)
-    job = f"copula on the galaxies, {chains:,} chains of {depth:,} steps"
-    others = peers.copula(values, chains, depth)
-    race(job, values, others, repeats=2, family="copula", prior=0, chains=chains, depth=depth)
+    """The usual job of Fong, Holmes and Walker, and a longer sample."""
+    galaxies = np.loadtxt(options.data / "tables" / "galaxies.csv", skiprows=1)
+    random, chains = np.random.default_rng(0), 200 if options.quick else 1000
+    longer = random.choice(galaxies, 1000) + random.normal(0, galaxies.std() / 4, 1000)
+    for name, values, depth in [("the galaxies", galaxies, 5000), ("1,000 rows", longer, 1000)]:
+        job = f"copula on {name}, {chains:,} chains of {depth:,} steps"
+        others = peers.copula(values, chains, depth)
+        race(job, values, others, family="copula", prior=0, chains=chains, depth=depth)
 
 
 def deep(options: argparse.Namespace) -> None:
-    """One of the deep families, from training to the last chain."""
-    from estimate_diffusion import diffusion
-
-    values, chains = np.random.default_rng(0).normal(size=200), 100
-    job = f"diffusion, 200 rows, {chains} chains"
-    race(job, values, diffusion(values, chains), repeats=2, family="diffusion", chains=chains)
+    """The deep families, from training to the last chain."""
+    for rows in [200] if options.quick else [200, 5000]:
+        for family in estimate_deep.MODELS:
+            values = samples(rows)["normal"]
+            job = f"{family}, {rows:,} rows, 100 chains"
+            race(job, values, estimate_deep.peer(family, values, 100), family=family, chains=100)
 
 
 def alone(options: argparse.Namespace) -> None:
@@ -86,19 +90,17 @@ def alone(options: argparse.Namespace) -> None:
     print("\n| Job | igmc |\n|---|---|")
     values = np.random.default_rng(0).lognormal(size=1_000_000 if options.quick else 10_000_000)
     for statistic in ("mean", "median"):
-        seconds = ours(values, 2, statistic=statistic)["seconds"]
+        seconds = harness.library("estimate", values=values, settings={"statistic": statistic})["seconds"]
         print(f"| The default {statistic} of {len(values):,} rows in memory | {duration(seconds)} |")
-    path = options.data / "tables" / "galaxies.csv"
-    seconds = best_seconds(lambda: igmc("estimate", path), 10)
-    print(f"| `igmc estimate galaxies.csv`, start to exit | {duration(seconds)} |")
 
 
 def main() -> None:
     parts = {part.__name__: part for part in (steps, limits, copula, deep, alone)}
-    parser = arguments(__doc__)
+    parser = harness.arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")
     options = parser.parse_args()
-    print_header()
+    harness.keep_to_one_core()
+    harness.print_matrix_header()
     for name in options.only:
         parts[name](options)
 

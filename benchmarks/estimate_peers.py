@@ -140,22 +140,45 @@ def stepping(family: str, values: Array, chains: int, depth: int) -> dict[str, C
     return {name: partial(peer, values, chains, depth) for name, peer in versions[family].items()}
 
 
-def dirichlet_means(values: Array, chains: int) -> dict[str, Callable[[], Array]]:
-    """The Bayesian bootstrap."""
+def dirichlet_means(values: Array, chains: int) -> Array:
+    """The Bayesian bootstrap. As in igmc, only the ends of a long sample are weighted one by one."""
+    sums = np.zeros((chains, 2))
+    if len(values) > 2048:
+        values = np.partition(values, [512, -512])
+        middle, values = values[512:-512], np.r_[values[:512], values[-512:]]
+        sums[:, 1] = RANDOM.standard_gamma(len(middle), chains)
+        sums[:, 0] = sums[:, 1] * RANDOM.normal(middle.mean(), middle.std() / len(middle) ** 0.5, chains)
     columns = np.stack([values, np.ones_like(values)], axis=1).astype(np.float32)
-
-    def blocks() -> Array:
-        sums = np.concatenate([minus_exponentials((50, len(values))) @ columns for _ in range(chains // 50)])
-        return sums[:, 0] / sums[:, 1]
-
-    return {"NumPy": blocks, "NumPy, dirichlet": lambda: RANDOM.dirichlet(columns[:, 1], chains) @ values}
+    for block in np.split(sums, chains // (50 if len(values) > 100 else 1000)):
+        block -= minus_exponentials((len(block), len(values))) @ columns
+    return sums[:, 0] / sums[:, 1]
 
 
-def beta(successes: float, failures: float, chains: int) -> Array:
-    """The Bernoulli urn's limit, with the figures that our time includes."""
-    draws = RANDOM.beta(successes, failures, chains)
-    draws.std(), np.quantile(draws, [0.025, 0.5, 0.975])
-    return draws
+def categorical_means(values: Array, chains: int) -> Array:
+    levels, counts = np.unique(values, return_counts=True)
+    return RANDOM.dirichlet(counts + 0.5, chains) @ levels
+
+
+def limit(family: str, values: Array, chains: int) -> dict[str, Callable[[], Array]]:
+    """Draws from the conjugate posterior, with the figures that our time includes."""
+    rows = len(values)
+    draw = {
+        "bernoulli": lambda: RANDOM.beta((ones := values.sum()) + 0.5, rows - ones + 0.5, chains),
+        "exponential": lambda: values.sum() / RANDOM.standard_gamma(rows, chains),
+        "normal": lambda: (
+            values.mean() + values.std(ddof=1) / rows**0.5 * RANDOM.standard_t(rows - 1, chains)
+        ),
+        "poisson": lambda: RANDOM.standard_gamma(values.sum() + 0.5, chains) / rows,
+        "categorical": partial(categorical_means, values, chains),
+        "bootstrap": partial(dirichlet_means, values, chains),
+    }[family]
+
+    def summarised() -> Array:
+        draws = draw()
+        draws.std(), np.quantile(draws, [0.025, 0.5, 0.975])
+        return draws
+
+    return {"NumPy": summarised}
 
 
 def copula(values: Array, chains: int, depth: int) -> dict[str, Callable[[], Array]]:

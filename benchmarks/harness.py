@@ -4,10 +4,13 @@ import argparse
 import json
 import os
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
@@ -36,6 +39,34 @@ def example(name: str, *words: object) -> Any:
     return json.loads(output_of(BUILD / "examples" / name, *words))
 
 
+def library(job: str, **fields: Any) -> Any:
+    """Times one of the jobs of `bench_library.rs`. Arrays among the fields reach it as files."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                fields[name] = Path(folder, f"{name}.npy")
+                np.save(fields[name], np.ascontiguousarray(value, np.float64))
+        return example("bench_library", json.dumps({job: fields}, default=str))
+
+
+def flags(**settings: object) -> list[str]:
+    """Settings as the command takes them."""
+    return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def keep_to_one_core() -> None:
+    """For this process and its children. Call it before PyTorch or JAX sizes its pool of threads."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def settled_seconds(work: Callable[[], object]) -> float:
+    """The shortest of the runs that start within 0.2 s: many of a quick job, and one of a slow one."""
+    end, best = time.perf_counter() + 0.2, best_seconds(work, 1)
+    while time.perf_counter() < end:
+        best = min(best, best_seconds(work, 1))
+    return best
+
+
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The shortest of several runs, which drops warm-up and compilation."""
     times = []
@@ -62,3 +93,25 @@ def print_ratio(job: str, ours: float, peers: dict[str, float]) -> None:
     """One row: our time beside that of the fastest peer."""
     peer, theirs = min(peers.items(), key=lambda item: item[1])
     print(f"| {job} | {duration(ours)} | {peer} | {duration(theirs)} | {theirs / ours:.1f}x |", flush=True)
+
+
+def print_matrix_header() -> None:
+    """Starts a table with a column for each way to reach igmc."""
+    print("| Job | Rust | Command | Python | Fastest peer | Peer's time | Ratio in Rust | In Python |")
+    print("|---" * 8 + "|")
+
+
+def print_matrix_row(
+    job: str,
+    rust: float | None,
+    command: Sequence[object] | None,
+    python: Callable[[], object],
+    peers: Mapping[str, Callable[[], object]],
+) -> None:
+    """Times the command with these words, from start to exit, and here the package and its peers."""
+    whole = None if command is None else settled_seconds(lambda: igmc(*command))
+    ours = settled_seconds(python)
+    theirs, peer = min((settled_seconds(work), name) for name, work in peers.items())
+    times = [duration(seconds) if seconds else "" for seconds in (rust, whole, ours)]
+    ratios = [f"{theirs / seconds:.1f}x" if seconds else "" for seconds in (rust, ours)]
+    print(f"| {' | '.join([job, *times, peer, duration(theirs), *ratios])} |", flush=True)

@@ -16,22 +16,17 @@ import igmc
 
 
 def bindings(options):
-    """A default table model, from a NumPy array and from Rust."""
+    """The columns of a default table model, from a NumPy array and from Rust."""
     table = np.loadtxt(options.data / "uci/concrete.csv", delimiter=",", skiprows=1)
     X, model = np.ascontiguousarray(table[:, :-1]), igmc.Regressor().fit(table[:, :-1], table[:, -1])
-    rows = 10_000 if options.quick else 50_000
+    rows = 10_000
     many, one = X[np.arange(rows) % len(X)], X[:1]
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder) / "model.igmc")
-        np.save(Path(folder) / "rows.npy", many)
-        rust = harness.example("bench_predict", Path(folder) / "model.igmc", Path(folder) / "rows.npy")
     print("| Job | Python | Rust |\n|---|---|---|")
-    for job, work, repeats, theirs in [
-        ("One row", lambda: model.predict_uncertainty(one), 1000, rust["one"]),
-        ("One row, as columns", lambda: model.predict_uncertainty(one).columns(), 1000, rust["columns"]),
-        (f"{rows:,} rows", lambda: model.predict_uncertainty(many), 3, rust["all"]),
-    ]:
-        ours = harness.best_seconds(work, repeats)
+    for job, asked in [("One row", one), (f"{rows:,} rows", many)]:
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.igmc"))
+            theirs = harness.library("predict", model=path, rows=asked, columns=True)["seconds"]
+        ours = harness.settled_seconds(lambda asked=asked: model.predict_uncertainty(asked).columns())
         print(f"| {job} | {harness.duration(ours)} | {harness.duration(theirs)} |")
 
 
