@@ -10,17 +10,30 @@ pub(crate) struct Layout {
     pub shape: Shape,
     pub border: usize,
     pub pixel_stride: usize,
+    row_stride: usize,
 }
 
 impl Layout {
     /// Channels padded to whole vectors, which every layer writes.
     pub fn padded(shape: Shape, border: usize) -> Self {
-        Self { shape, border, pixel_stride: padded(shape.channels) }
+        Self::new(shape, border, padded(shape.channels))
     }
 
     /// Channels side by side, so that an input of one or three channels wastes nothing.
     pub fn compact(shape: Shape, border: usize) -> Self {
-        Self { shape, border, pixel_stride: shape.channels }
+        Self::new(shape, border, shape.channels)
+    }
+
+    fn new(shape: Shape, border: usize, pixel_stride: usize) -> Self {
+        // Compact pixels get room for a vector that starts at the last of them.
+        let slack = if shape.is_image() && !pixel_stride.is_multiple_of(LANES) { LANES } else { 0 };
+        let size = (shape.height + 2 * border) * (shape.width + 2 * border) * pixel_stride;
+        Self { shape, border, pixel_stride, row_stride: row_stride(size + slack) }
+    }
+
+    /// The same memory as one line of pixels. There must be no border.
+    pub fn as_line(self) -> Self {
+        Self { shape: Shape { height: 1, width: self.shape.pixels(), ..self.shape }, ..self }
     }
 
     /// The distance between lines of pixels.
@@ -28,10 +41,9 @@ impl Layout {
         (self.shape.width + 2 * self.border) * self.pixel_stride
     }
 
-    /// The distance between rows. Compact pixels get room for a vector that starts at the last of them.
+    /// The distance between rows.
     pub fn row_stride(&self) -> usize {
-        let slack = if self.shape.is_image() && !self.pixel_stride.is_multiple_of(LANES) { LANES } else { 0 };
-        row_stride((self.shape.height + 2 * self.border) * self.line_stride() + slack)
+        self.row_stride
     }
 
     /// The offset of a pixel, counted from the border's corner.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::kernels::pointwise::{self, Finish, Record};
 use crate::kernels::{Buffer, LANES};
-use crate::ops::{Backward, Forward, Op, Pointwise, Scratch, Stage};
+use crate::ops::{Backward, Forward, Op, Packed, Pointwise, Scratch, Stage};
 use crate::{Network, Noise, Reach, Weights};
 
 /// What dropout layers do in a pass.
@@ -137,14 +137,14 @@ impl Pass {
     /// Runs whole stages.
     pub(crate) fn run(&mut self, weights: &Weights, stages: Range<usize>, dropping: &mut Option<Dropping>) {
         for index in stages {
-            self.operate(weights, index);
+            self.operate(&weights.packed[index], index);
             self.apply_pointwise(index, 0..self.network.stages[index].pointwise.len(), dropping);
         }
     }
 
     /// Runs a stage's operation, with its ReLU if it [rectifies](Stage::rectifies).
-    pub(crate) fn operate(&mut self, weights: &Weights, index: usize) {
-        let (stage, packed) = (&self.network.stages[index], &weights.packed[index]);
+    pub(crate) fn operate(&mut self, packed: &Packed, index: usize) {
+        let stage = &self.network.stages[index];
         let (earlier, later) = self.tapes.split_at_mut(index);
         let input = earlier.last().map_or(&[][..], |tape| &tape.output);
         let pass =

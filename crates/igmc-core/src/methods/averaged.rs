@@ -14,6 +14,9 @@ use crate::prediction::{ClassDraws, Distribution, Mixture, Prediction};
 use crate::training::{Members, Problem, for_each_block, outputs_of};
 use crate::{Error, Result, Runner};
 
+/// No fit makes so many sets of masks, and each needs memory that its file does not hold.
+const MOST_MASKS: usize = 1024;
+
 /// Weighted draws of a network, and the calibration of their average.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Averaged {
@@ -255,7 +258,9 @@ impl Posterior for Averaged {
         self.members.check()?;
         let (members, outputs) = (self.members.parameters().len(), self.network().outputs());
         let draws_fit = match self.masks {
-            Some(_) => members == 1 && self.weights.len() > 1 && self.network().has_dropout(),
+            Some(_) => {
+                members == 1 && (2..=MOST_MASKS).contains(&self.weights.len()) && self.network().has_dropout()
+            }
             None => members == self.weights.len(),
         };
         let outputs_fit = match self.members.plan().head {

@@ -160,9 +160,9 @@ pub(crate) fn add_products(sums: &mut [f32], terms: &[f32], factors: &[f32]) {
 pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
     #[simd]
     fn run<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
-        // Several sums hide the latency of the addition.
         let ((left, left_rest), (right, right_rest)) =
             (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+        // Alternating between two sums hides the latency of the addition.
         let mut sums = [f32x16::splat(simd, 0.0); 2];
         for (left, right) in left.iter().zip(right) {
             sums =

@@ -1,8 +1,10 @@
 //! Moving matrices between compact, padded and transposed layouts.
+#![allow(unsafe_code)]
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::unchecked::{read, write};
 use super::{LANES, load, padded, simd_level, store};
 
 /// `to.copy_from_slice(from)`, without a call that would cost more than a short copy.
@@ -94,24 +96,42 @@ pub(crate) fn gather_rows(values: &[f32], places: &[u32], step: usize, rows: &mu
 pub(crate) fn transpose(from: (&[f32], usize), (rows, columns): (usize, usize), to: (&mut [f32], usize)) {
     #[simd]
     fn run<S: Simd>(simd: S, from: (&[f32], usize), rows: usize, columns: usize, to: (&mut [f32], usize)) {
-        let ((from, from_stride), (to, to_stride)) = (from, to);
-        for top in (0..rows).step_by(LANES) {
-            for left in (0..columns).step_by(LANES) {
-                let mut block = [f32x16::splat(simd, 0.0); LANES];
-                for (row, vector) in block.iter_mut().enumerate() {
-                    if top + row < rows {
-                        *vector = load(simd, from, (top + row) * from_stride + left);
-                    }
-                }
-                for (column, &vector) in transposed(block).iter().enumerate() {
-                    if left + column < columns {
-                        store(vector, to, (left + column) * to_stride + top);
-                    }
+        for left in (0..columns).step_by(LANES) {
+            for top in (0..rows).step_by(LANES) {
+                let (from, to) =
+                    ((&from.0[top * from.1 + left..], from.1), (&mut to.0[left * to.1 + top..], to.1));
+                // Most blocks are whole, and then need no branches.
+                match (rows - top, columns - left) {
+                    (LANES.., LANES..) => transpose_block(simd, from, (LANES, LANES), to),
+                    (rows, columns) => transpose_block(simd, from, (rows.min(LANES), columns.min(LANES)), to),
                 }
             }
         }
     }
     dispatch!(simd_level(), simd => run(simd, from, rows, columns, to));
+}
+
+#[inline(always)]
+fn transpose_block<S: Simd>(
+    simd: S,
+    (from, from_stride): (&[f32], usize),
+    (rows, columns): (usize, usize),
+    (to, to_stride): (&mut [f32], usize),
+) {
+    assert!((rows - 1) * from_stride + LANES <= from.len() && (columns - 1) * to_stride + LANES <= to.len());
+    let mut block = [f32x16::splat(simd, 0.0); LANES];
+    for (row, vector) in block.iter_mut().enumerate() {
+        if row < rows {
+            // SAFETY: the last row was checked above.
+            *vector = unsafe { read(simd, from.as_ptr(), row * from_stride) };
+        }
+    }
+    for (column, &vector) in transposed(block).iter().enumerate() {
+        if column < columns {
+            // SAFETY: so was the last column.
+            unsafe { write(vector, to.as_mut_ptr(), column * to_stride) };
+        }
+    }
 }
 
 /// A perfect shuffle rotates the 8 bits of (row, column) by one, so four of them swap the two.

@@ -26,7 +26,6 @@ pub(crate) struct Pooled<'a> {
 
 /// An image and a filter bank, one of which is read while the other receives a gradient.
 /// Filters are channel × patch, and vector v of a patch lies `spans[v]` after the patch's start.
-#[derive(Default)]
 pub(crate) struct Flow<'a> {
     pub from: &'a [f32],
     pub into: &'a mut [f32],
@@ -55,11 +54,12 @@ pub(crate) fn backward(
         let reach = find_survivors(simd, pooled, survivors) + spans.farthest() + LANES;
         assert!(to_filters.as_ref().is_none_or(|flow| reach <= flow.from.len()));
         assert!(to_image.as_ref().is_none_or(|flow| reach <= flow.into.len()));
-        match (to_filters, to_image) {
-            (Some(filters), Some(image)) => walk::<_, true, true>(simd, survivors, &spans, filters, image),
-            (Some(filters), None) => walk::<_, true, false>(simd, survivors, &spans, filters, Flow::default()),
-            (None, Some(image)) => walk::<_, false, true>(simd, survivors, &spans, Flow::default(), image),
-            (None, None) => {}
+        // One walk for both would need both images in the nearest cache.
+        if let Some(flow) = to_filters {
+            walk::<_, false>(simd, survivors, &spans, flow);
+        }
+        if let Some(flow) = to_image {
+            walk::<_, true>(simd, survivors, &spans, flow);
         }
     });
 }
@@ -101,65 +101,56 @@ fn find_survivors<S: Simd>(simd: S, pooled: &Pooled, survivors: &mut Survivors) 
 /// Takes the filters a few vectors at a time, which stay in registers while a channel's patches are visited.
 #[inline(never)]
 #[simd]
-fn walk<S: Simd, const FILTERS: bool, const IMAGE: bool>(
-    simd: S,
-    survivors: &Survivors,
-    spans: &[u32],
-    mut to_filters: Flow,
-    mut to_image: Flow,
-) {
+fn walk<S: Simd, const TO_IMAGE: bool>(simd: S, survivors: &Survivors, spans: &[u32], mut flow: Flow) {
     let (mut done, roomy) = (0, S::f32s::LEN == LANES);
     while done < spans.len() {
-        let flows = (&mut to_filters, &mut to_image);
         done += match spans.len() - done {
-            9.. if roomy => visit::<S, 9, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
-            5.. if roomy => visit::<S, 5, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
-            3.. => visit::<S, 3, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
-            _ => visit::<S, 1, FILTERS, IMAGE>(simd, survivors, spans, done, flows),
+            9.. if roomy => visit::<S, 9, TO_IMAGE>(simd, survivors, spans, done, &mut flow),
+            5.. if S::f32s::LEN >= 8 => visit::<S, 5, TO_IMAGE>(simd, survivors, spans, done, &mut flow),
+            4.. if S::f32s::LEN >= 8 => visit::<S, 4, TO_IMAGE>(simd, survivors, spans, done, &mut flow),
+            3.. => visit::<S, 3, TO_IMAGE>(simd, survivors, spans, done, &mut flow),
+            _ => visit::<S, 1, TO_IMAGE>(simd, survivors, spans, done, &mut flow),
         };
     }
 }
 
 /// Handles `VECTORS` vectors of every filter, from number `first` on, and returns their number.
 #[inline(always)]
-fn visit<S: Simd, const VECTORS: usize, const FILTERS: bool, const IMAGE: bool>(
+fn visit<S: Simd, const VECTORS: usize, const TO_IMAGE: bool>(
     simd: S,
     survivors: &Survivors,
     spans: &[u32],
     first: usize,
-    (to_filters, to_image): (&mut Flow, &mut Flow),
+    Flow { from, into }: &mut Flow,
 ) -> usize {
     let offsets: [usize; VECTORS] = std::array::from_fn(|vector| spans[first + vector] as usize);
-    let (image, image_gradient) = (to_filters.from.as_ptr(), to_image.into.as_mut_ptr());
     for (channel, &count) in survivors.counts.iter().enumerate() {
-        let (filter, live) = ((channel * spans.len() + first) * LANES, channel * survivors.room);
-        let [mut sums, mut weights] = [[f32x16::splat(simd, 0.0); VECTORS]; 2];
-        if IMAGE {
-            let filter = &to_image.from[filter..][..VECTORS * LANES];
-            for vector in 0..VECTORS {
-                weights[vector] = load(simd, filter, vector * LANES);
-            }
+        let (filter, start) = ((channel * spans.len() + first) * LANES, channel * survivors.room);
+        let live = survivors.patches[start..][..count].iter().zip(&survivors.gradients[start..][..count]);
+        let source = &(if TO_IMAGE { &**from } else { &**into })[filter..][..VECTORS * LANES];
+        let mut held = [f32x16::splat(simd, 0.0); VECTORS];
+        for vector in 0..VECTORS {
+            held[vector] = load(simd, source, vector * LANES);
         }
-        for (&patch, &gradient) in survivors.patches[live..][..count].iter().zip(&survivors.gradients[live..])
-        {
-            let (pixels, slopes) =
-                (image.wrapping_add(patch as usize), image_gradient.wrapping_add(patch as usize));
+        let (image, image_gradient) = (from.as_ptr(), into.as_mut_ptr());
+        for (&patch, &gradient) in live {
             for (vector, &at) in offsets.iter().enumerate() {
                 // SAFETY: `backward` checked the farthest patch plus the farthest span.
                 unsafe {
-                    if FILTERS {
-                        sums[vector] = read(simd, pixels, at).mul_add(gradient, sums[vector]);
-                    }
-                    if IMAGE {
-                        write(weights[vector].mul_add(gradient, read(simd, slopes, at)), slopes, at);
+                    if TO_IMAGE {
+                        let pixels = image_gradient.add(patch as usize);
+                        write(held[vector].mul_add(gradient, read(simd, pixels, at)), pixels, at);
+                    } else {
+                        held[vector] =
+                            read(simd, image.add(patch as usize), at).mul_add(gradient, held[vector]);
                     }
                 }
             }
         }
-        if FILTERS {
-            let filter = &mut to_filters.into[filter..][..VECTORS * LANES];
+        if !TO_IMAGE {
+            let sums = &mut into[filter..][..VECTORS * LANES];
             for vector in 0..VECTORS {
-                store(load(simd, filter, vector * LANES) + sums[vector], filter, vector * LANES);
+                store(held[vector], sums, vector * LANES);
             }
         }
     }

@@ -14,11 +14,12 @@ fn every_shortcut_gives_the_draws_of_the_whole_network() {
         (table, "dense:1100,dropout:0.97,dense:17,tanh", 1),
         (table, "dense:20,dropout:0.3,dense:3,dense:9", 2),
         (table, "dense:20,silu,dropout:0.3,tanh", 2),
+        (table, "dropout:0.1,dense:20,dropout:0.2,dense:30,tanh,dropout:0.3", 4),
         (image, "conv:5,pool,dropout:0.25", 10),
         (image, "conv:12,pool,dropout:0.25", 3),
         (image, "conv:5,dropout:0.25,conv:4,pool,dropout:0.1", 3),
     ] {
-        let (network, rows) = (network(shape, hidden, outputs), 41);
+        let (network, rows) = (network(shape, hidden, outputs), 81);
         let (parameters, inputs) = (network.initial_parameters(0), normals(rows * shape.size(), 1));
         let found = Draws::new(&network, &parameters, &seeds).unwrap().outputs(&inputs);
         let (weights, mut pass) = (network.weights(&parameters, Reach::Outputs), Pass::new(&network, rows));

@@ -152,6 +152,21 @@ fn long_rows_and_large_batches_match_finite_differences() {
     check(&network(Shape { height: 6, width: 6, channels: 2 }, "pool,dense:3", 2), 2, 3);
 }
 
+/// Each of these has a kernel or a branch of its own.
+#[test]
+fn narrow_layers_and_every_kind_of_pool_match_finite_differences() {
+    for outputs in 1..=5 {
+        check(&network(Shape::flat(40), "dense:3,dense:50", outputs), 19, 4);
+        check(&network(Shape { height: 4, width: 6, channels: 3 }, "conv:20,pool", outputs), 3, 5);
+    }
+    check(&network(Shape::flat(9), "dense:17", 2), 300, 6);
+    for depth in 1..=5 {
+        let shape = Shape { height: 12, width: 13, channels: depth };
+        check(&network(shape, "conv:17:4:1:1,pool,conv:33,pool:3", 2), 2, 7);
+        check(&network(shape, "conv:16:5,pool:2:3,conv:40:1,pool:4", 2), 2, 8);
+    }
+}
+
 #[test]
 fn dropout_has_the_gradient_of_its_masked_network() {
     let network = network(Shape::flat(4), "dropout:0.2,dense:24,tanh,dropout:0.4", 3);

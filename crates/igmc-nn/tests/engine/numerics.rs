@@ -1,5 +1,8 @@
 use fearless_simd::{dispatch, f32x16, prelude::*};
-use igmc_nn::{Layer, Masks, Network, Noise, Pass, Reach, Schedule, Shape, math, simd_level};
+use igmc_nn::{
+    Examples, Head, Layer, Masks, Network, Noise, Pass, Reach, Schedule, Shape, Truth, gaussian_scale, math,
+    simd_level, softmax,
+};
 
 use crate::{assert_close, normals};
 
@@ -63,4 +66,69 @@ fn dropout_keeps_the_mean_and_shares_masks_on_request() {
 fn one_cycle_rises_then_falls() {
     let factors = [0.0, 0.05, 0.1, 0.55, 1.0].map(|progress| Schedule::OneCycle.factor(progress));
     assert_close("factors", &factors, &[0.04, 0.52, 1.0, 0.5, 0.0], 1e-6);
+}
+
+#[test]
+fn heads_match_their_formulas_and_show_outputs_that_are_not_finite() {
+    let (rows, weights) =
+        (Vec::from_iter((0..37).rev()), Vec::from_iter((0..37).map(|row| (row % 3) as f32)));
+    let (values, labels) = (normals(37 * 2, 0), Vec::from_iter((0..37).map(|row| row % 2)));
+    for (head, width) in [
+        (Head::Softmax, 2),
+        (Head::Softmax, 21),
+        (Head::Gaussian { beta: 0.0 }, 2),
+        (Head::Gaussian { beta: 0.3 }, 4),
+    ] {
+        let truth = if head == Head::Softmax { Truth::Classes(&labels) } else { Truth::Values(&values) };
+        let (examples, outputs) =
+            (Examples { inputs: &[], truth, weights: Some(&weights) }, normals(37 * width, 1));
+        let (mut expected, mut slopes) = (0.0, vec![0.0; outputs.len()]);
+        for ((outputs, slopes), &row) in outputs.chunks(width).zip(slopes.chunks_mut(width)).zip(&rows) {
+            let Head::Gaussian { beta } = head else {
+                let (mut chances, label) = (vec![0.0; width], labels[row] as usize);
+                softmax(outputs, &mut chances);
+                expected -= weights[row] * chances[label].ln() as f32;
+                chances[label] -= 1.0;
+                slopes
+                    .iter_mut()
+                    .zip(chances)
+                    .for_each(|(slope, gap)| *slope = 0.5 * weights[row] * gap as f32);
+                continue;
+            };
+            for (mean, raw) in (0..width / 2).zip(width / 2..) {
+                let scale = gaussian_scale(outputs[raw]);
+                let z = (outputs[mean] - values[row * width / 2 + mean]) / scale;
+                expected += weights[row] * (0.5 * z * z + (scale * std::f32::consts::TAU.sqrt()).ln());
+                let factor = 0.5 * weights[row] * scale.powf(2.0 * beta - 1.0);
+                (slopes[mean], slopes[raw]) =
+                    (factor * z, factor * (1.0 - z * z) / (1.0 + (-outputs[raw]).exp()));
+            }
+        }
+        let mut gradient = vec![9.0; outputs.len()];
+        assert_close(
+            "loss",
+            &[head.loss(&outputs, &examples, &rows, 0.5, &mut gradient) as f32],
+            &[expected],
+            1e-5,
+        );
+        assert_close("gradient", &gradient, &slopes, 1e-5);
+        for fault in [f32::NAN, f32::INFINITY] {
+            let mut outputs = outputs.clone();
+            outputs[2 * width - 1] = fault;
+            assert!(!head.loss(&outputs, &examples, &rows, 0.5, &mut gradient).is_finite());
+        }
+    }
+}
+
+#[test]
+fn a_relu_does_not_hide_weights_that_are_not_numbers() {
+    for (shape, hidden) in
+        [(Shape::flat(3), "dense:20"), (Shape { height: 4, width: 4, channels: 1 }, "conv:4,pool")]
+    {
+        let network = crate::network(shape, hidden, 2);
+        let mut parameters = network.initial_parameters(0);
+        parameters[0] = f32::NAN;
+        let (weights, row) = (network.weights(&parameters, Reach::Outputs), normals(shape.size(), 0));
+        assert!(Pass::new(&network, 1).forward(&weights, [&row[..]], Masks::Off)[0].is_nan());
+    }
 }

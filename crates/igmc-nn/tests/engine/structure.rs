@@ -78,3 +78,30 @@ fn divergence_is_an_error() {
         Err(NetworkError::Diverged { .. })
     ));
 }
+
+/// It has enough weights for the sum of the gradients and the optimiser to be shared among threads too.
+#[test]
+fn a_large_network_trains_alike_at_any_thread_count() {
+    let network = network(Shape::flat(400), "dense:250,dropout:0.1", 3);
+    let (inputs, labels) = (normals(200 * 400, 0), Vec::from_iter((0..200).map(|row| row % 3)));
+    let examples = Examples { inputs: &inputs, truth: Truth::Classes(&labels), weights: None };
+    let (rule, schedule) = (Rule::AdamW { beta1: 0.9, beta2: 0.95 }, Schedule::Cosine);
+    let recipe = Recipe {
+        rule,
+        learning_rate: 0.01,
+        schedule,
+        weight_decay: 0.1,
+        clip: Some(0.1),
+        batch: 100,
+        epochs: 2,
+        shift: 0,
+    };
+    let trained = |threads: usize| {
+        let mut trainer = Trainer::new(&network, Head::Softmax, recipe, examples, (0..200).collect(), 0);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let losses = pool.install(|| [(); 4].map(|()| trainer.step().unwrap()));
+        (losses, trainer.into_parameters())
+    };
+    let alone = trained(1);
+    assert!(alone.0[3] < alone.0[0] && alone == trained(2) && alone == trained(5));
+}

@@ -1,6 +1,7 @@
 //! The gradients of a convolution or a dense layer.
 
 use super::{Affine, Form, Scratch};
+use crate::kernels::pointwise::Finish;
 use crate::kernels::product::{Gathered, Onto, Strided, finished_product, product};
 use crate::kernels::sparse::{self, Flow, Pooled};
 use crate::kernels::{Buffer, LANES, Offsets, narrow, picked, pool, reshape};
@@ -74,52 +75,69 @@ impl Affine {
                     product(left, right, onto, weights, self.parameter_rows.all());
                 }
             }
-            if let Some(to_input) = to_input.as_mut().filter(|_| !matches!(self.form, Form::Sparse(_))) {
-                let (by_patch, rows) = match spread_out {
-                    Some(known) => known,
-                    None => self.by_patch(&pooled, by_patch),
-                };
-                let left = Gathered { values: by_patch.values, rows, columns: channels };
-                if self.dense {
-                    finished_product(
-                        left,
-                        self.filter_line(packed, 0),
-                        Onto::Zero,
-                        slopes,
-                        to_input,
-                        patches,
-                    );
-                    continue;
+            match (to_input, &self.form) {
+                (None, _) => {}
+                (Some(to_input), Form::Sparse(_)) => slopes.apply(to_input),
+                (Some(to_input), _) => {
+                    let (by_patch, rows) = match spread_out {
+                        Some(known) => known,
+                        None => self.by_patch(&pooled, by_patch),
+                    };
+                    let left = Gathered { values: by_patch.values, rows, columns: channels };
+                    self.spread_to_input(packed, left, patches, slopes, to_input);
                 }
-                // Patches overlap, so each line of the kernel adds to the pixels under it.
-                for line in 0..self.kernel_lines {
-                    let pixels = &mut to_input[self.input.offset(line, 0)..];
-                    product(left, self.filter_line(packed, line), Onto::Output, pixels, patches);
-                }
-            }
-            if let Some(to_input) = to_input {
-                slopes.apply(to_input);
             }
         }
-        let (starts, length) = (&self.runs.0, self.runs.1);
         if let (Some((weights, _)), Form::Sparse(_)) = (sums, &self.form) {
+            let (starts, length) = (&self.runs.0, self.runs.1);
             for (run, &start) in weights.chunks_mut(length * self.width).zip(starts) {
                 let from = (&filters[start..], self.filter_size());
                 reshape::transpose(from, (self.channels, length), (run, self.width));
             }
         }
         match parameter_gradient {
-            Some(flat) if narrow => {
-                let (weights, biases) = flat.split_at_mut(self.taps.len() * self.channels);
-                reshape::copy(&narrow_biases[..self.channels], biases);
-                for (run, &start) in weights.chunks_mut(length * self.channels).zip(starts) {
-                    narrow::from_filters(&filters[start..], self.filter_size(), run, self.channels);
-                }
-            }
+            Some(flat) if narrow => self.unpack_narrow(filters, &narrow_biases, flat),
             Some(flat) if self.width != self.channels => {
                 reshape::unpad_rows(spread, self.width, flat, self.channels)
             }
             _ => {}
+        }
+    }
+
+    /// Takes each patch's gradient through the filters to the pixels under it, and then through their slopes.
+    fn spread_to_input(
+        &self,
+        packed: &Packed,
+        by_patch: Gathered,
+        patches: Offsets,
+        slopes: Finish,
+        to_input: &mut [f32],
+    ) {
+        if self.dense {
+            return finished_product(
+                by_patch,
+                self.filter_line(packed, 0),
+                Onto::Zero,
+                slopes,
+                to_input,
+                patches,
+            );
+        }
+        // Patches overlap, so each line of the kernel adds to what is there.
+        for line in 0..self.kernel_lines {
+            let pixels = &mut to_input[self.input.offset(line, 0)..];
+            product(by_patch, self.filter_line(packed, line), Onto::Output, pixels, patches);
+        }
+        slopes.apply(to_input);
+    }
+
+    /// Lays a narrow layer's gradient out as its parameters are.
+    fn unpack_narrow(&self, filters: &[f32], biases: &[f32], flat: &mut [f32]) {
+        let ((weights, rest), (starts, length)) =
+            (flat.split_at_mut(self.taps.len() * self.channels), &self.runs);
+        reshape::copy(&biases[..self.channels], rest);
+        for (run, &start) in weights.chunks_mut(length * self.channels).zip(starts) {
+            narrow::from_filters(&filters[start..], self.filter_size(), run, self.channels);
         }
     }
 

@@ -76,8 +76,7 @@ pub(crate) struct Affine {
 
 impl Affine {
     pub fn dense(input: Layout, output: Layout) -> Self {
-        let line = crate::Shape { height: 1, width: input.shape.pixels(), ..input.shape };
-        Self::new(Layout { shape: line, ..input }, output, (1, line.width), 1, Window::SINGLE)
+        Self::new(input.as_line(), output, (1, input.shape.pixels()), 1, Window::SINGLE)
     }
 
     pub fn new(input: Layout, output: Layout, kernel: (usize, usize), stride: usize, pool: Window) -> Self {
@@ -110,14 +109,15 @@ impl Affine {
         let spans =
             grid(kernel.0, line_size / LANES).map(|(y, vector)| (input.offset(y, 0) + vector * LANES) as u32);
         let filter = Filter { lines: kernel.0, length: kernel.1 * depth, line_stride: input.line_stride() };
-        // The sparse and narrow forms take their lanes from the patch, so those must be mostly real values.
-        let form = match 2 * kernel.1 * depth >= line_size {
-            _ if (pool.size, stride, input.pixel_stride) == (2, 1, depth) && filter.suits(depth) => {
-                Form::Picked(filter)
-            }
-            true if pool.size > 1 => Form::Sparse(Vec::from_iter(spans).into()),
-            true if dense && channels <= narrow::MOST_OUTPUTS => Form::Narrow,
-            _ => Form::Wide,
+        // The sparse and narrow forms take their lanes from the patch, so enough of those must be real values.
+        let form = if (pool.size, stride, input.pixel_stride) == (2, 1, depth) && filter.suits(depth) {
+            Form::Picked(filter)
+        } else if pool.size > 1 && 4 * filter.length >= line_size {
+            Form::Sparse(Vec::from_iter(spans).into())
+        } else if dense && channels <= narrow::MOST_OUTPUTS && 2 * filter.length >= line_size {
+            Form::Narrow
+        } else {
+            Form::Wide
         };
         let padded_members =
             (0..members.len().next_multiple_of(MEMBERS)).map(|at| members[at.min(members.len() - 1)]);

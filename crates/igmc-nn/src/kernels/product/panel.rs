@@ -1,0 +1,110 @@
+//! The sums of one tile of a product, which stay in registers.
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::{Gathered, Onto, Strided};
+use crate::kernels::pointwise::Finish;
+use crate::kernels::unchecked::read;
+use crate::kernels::{LANES, Offsets, load};
+
+/// A few vectors' width of the product, from `first_lane` on.
+#[derive(Clone, Copy)]
+pub(super) struct Panel<'a> {
+    left: &'a [f32],
+    left_rows: &'a [u32],
+    pub columns: &'a [u32],
+    pub right: &'a [f32],
+    stride: usize,
+    pub first_lane: usize,
+    pub onto: Onto<'a>,
+    pub finish: Finish<'a>,
+    pub rows: &'a [u32],
+}
+
+impl<'a> Panel<'a> {
+    /// These checks cover every unchecked access through a panel. Rows of `left` may be moved on by up to `reach`.
+    #[inline(always)]
+    pub fn checked(
+        left: Gathered<'a>,
+        reach: usize,
+        right: Strided<'a>,
+        onto: Onto<'a>,
+        finish: Finish<'a>,
+        output: &[f32],
+        rows: Offsets<'a>,
+    ) -> Self {
+        assert!(rows.len() == left.rows.len() && right.width.is_multiple_of(LANES));
+        assert!(left.rows.farthest() + reach + left.columns.farthest() < left.values.len());
+        let last_row = left.columns.len().checked_sub(1);
+        assert!(last_row.is_none_or(|row| row * right.stride + right.width <= right.values.len()));
+        let end = rows.farthest() + right.width;
+        assert!(end <= output.len() && !matches!(onto, Onto::Matrix(values) if end > values.len()));
+        assert!(!matches!(finish, Finish::Times(values) | Finish::Gate(values, _) if end > values.len()));
+        Self {
+            left: left.values,
+            left_rows: left.rows.as_slice(),
+            columns: left.columns.as_slice(),
+            right: right.values,
+            stride: right.stride,
+            first_lane: 0,
+            onto,
+            finish,
+            rows: rows.as_slice(),
+        }
+    }
+
+    /// For `ROWS` rows from `first`, each moved on by each of `members`: the bias plus the product.
+    #[inline(always)]
+    pub fn sums<S: Simd, const ROWS: usize, const COUNT: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        members: [u32; COUNT],
+    ) -> [[[f32x16<S>; VECTORS]; COUNT]; ROWS] {
+        let mut start = [f32x16::splat(simd, 0.0); VECTORS];
+        if let Onto::Row(bias) = self.onto {
+            for vector in 0..VECTORS {
+                start[vector] = load(simd, bias, self.first_lane + vector * LANES);
+            }
+        }
+        let mut sums = [[start; COUNT]; ROWS];
+        let starts = tile_rows::<ROWS>(self.left_rows, first);
+        let mut right = self.right.as_ptr().wrapping_add(self.first_lane);
+        for &column in self.columns {
+            let mut factors = start;
+            for vector in 0..VECTORS {
+                // SAFETY: `checked` saw that `right` has a row of this width for every column.
+                factors[vector] = unsafe { read(simd, right, vector * LANES) };
+            }
+            for member in 0..COUNT {
+                let left =
+                    self.left.as_ptr().wrapping_add(members[member] as usize).wrapping_add(column as usize);
+                for row in 0..ROWS {
+                    // SAFETY: `checked` saw the farthest row plus the farthest member and column.
+                    let entry = f32x16::splat(simd, unsafe { *left.add(starts[row]) });
+                    for vector in 0..VECTORS {
+                        sums[row][member][vector] = entry.mul_add(factors[vector], sums[row][member][vector]);
+                    }
+                }
+            }
+            right = right.wrapping_add(self.stride);
+        }
+        sums
+    }
+}
+
+/// `ROWS` offsets from number `first` on. Those past the end repeat the last.
+#[inline(always)]
+pub(super) fn tile_rows<const ROWS: usize>(offsets: &[u32], first: usize) -> [usize; ROWS] {
+    let mut rows = [0; ROWS];
+    if let Some(offsets) = offsets[first..].first_chunk::<ROWS>() {
+        for row in 0..ROWS {
+            rows[row] = offsets[row] as usize;
+        }
+    } else {
+        for row in 0..ROWS {
+            rows[row] = offsets[(first + row).min(offsets.len() - 1)] as usize;
+        }
+    }
+    rows
+}
