@@ -1,8 +1,8 @@
-"""Times SGLD, VI, MC dropout and the measures beside BlackJAX, PyTorch and SciPy, each on one core."""
+"""Times SGLD, VI and MC dropout beside BlackJAX and PyTorch, each on one core."""
 
 import itertools
 import os
-from functools import partial
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ import numpy as np
 import torch_bayes
 from harness import arguments, best_seconds, example, print_header, print_ratio
 from jax.flatten_util import ravel_pytree
-from scipy import special, stats
 
 ROWS, BATCH = 1024, 32
 
@@ -81,80 +80,22 @@ def time_networks(data: Path, scale: int) -> None:
         masked = net.replace(",dense", ",dropout:0.1,dense") + ",dropout:0.1"
         ours = example("bench_bayes", "dropout", source, masked, steps)
         step, row = (
-            torch_bayes.training_step(peer, steps // 8, torch_bayes.RATE),
+            torch_bayes.dropout_step(peer, steps // 8),
             torch_bayes.dropout_row(peer),
         )
         print_ratio(f"Dropout training step, {name}, `{net}`", ours["step"], {"PyTorch": step})
         print_ratio(f"{peer.draws} dropout draws of a row, {name}, `{net}`", ours["row"], {"PyTorch": row})
 
 
-def time_baselines(_: Path, scale: int) -> None:
-    net, peer, steps = "dense:128,relu,dense:128,relu", torch_bayes.table([128, 128]), 1280 // scale
-    ours = {
-        name: example("bench_bayes", name, "table", net, steps) for name in ["map", "ensemble", "laplace"]
-    }
-    job = "table, `dense:128,dense:128`"
-    step = torch_bayes.training_step(peer, steps // 8, 0.0)
-    print_ratio(
-        f"Training step of `map`, `ensemble` or `laplace`, {job}", ours["map"]["step"], {"PyTorch": step}
-    )
-    for name, members in [("map", 1), ("ensemble", 5)]:
-        row = torch_bayes.ensemble_row(peer, members)
-        print_ratio(f"`{name}` prediction of a row, {job}", ours[name]["row"], {"PyTorch": row})
-    row = torch_bayes.laplace_row(peer)
-    print_ratio(f"`laplace` prediction of a row, {job}", ours["laplace"]["row"], {"laplace-torch": row})
-
-
-def scipy_decomposition(draws: np.ndarray) -> list[np.ndarray]:
-    mean = draws.mean(axis=0)
-    total = 1 - np.einsum("ik,ik->i", mean, mean)
-    aleatoric = 1 - np.einsum("dik,dik->i", draws, draws) / len(draws)
-    entropy, expected = (
-        special.entr(mean).sum(axis=-1),
-        special.entr(draws).sum(axis=0).sum(axis=-1) / len(draws),
-    )
-    return [mean, aleatoric, total - aleatoric, entropy, entropy - expected]
-
-
-def time_measures(_: Path, scale: int) -> None:
-    count = 10_000_000 // scale
-    ours = example("bench_bayes", "measures", count)
-    random = np.random.default_rng(0)
-    p, q, rows = random.random(count), random.random(count), random.random((count // 10, 10))
-    for values in (p, q, rows):
-        values /= values.sum(axis=-1, keepdims=True)
-    out = np.empty(count)
-    peers = {
-        "entropy": {
-            "stats.entropy": partial(stats.entropy, p),
-            "special.entr": lambda: special.entr(p, out).sum(),
-        },
-        "cross-entropy": {"special.xlogy": lambda: -special.xlogy(p, q, out).sum()},
-        "KL divergence": {
-            "stats.entropy": partial(stats.entropy, p, q),
-            "special.rel_entr": lambda: special.rel_entr(p, q, out).sum(),
-        },
-        "entropy of rows": {
-            "special.entr": lambda: np.einsum("ik->i", special.entr(rows, out.reshape(-1, 10)))
-        },
-        "decomposition": {"special.entr": partial(scipy_decomposition, rows.reshape(10, -1, 10))},
-    }
-    for job, ways in peers.items():
-        times = {f"SciPy, {name}": best_seconds(work) for name, work in ways.items()}
-        print_ratio(f"{job[0].upper()}{job[1:]}, {count:,} values", ours[job], times)
-
-
 def main() -> None:
-    parts = {
-        "sgld": time_sgld,
-        "networks": time_networks,
-        "baselines": time_baselines,
-        "measures": time_measures,
-    }
+    parts = {"sgld": time_sgld, "networks": time_networks}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=parts, help="one group of jobs")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX sizes its thread pool
+    if len(cores := os.sched_getaffinity(0)) > 1:
+        # JAX sized its thread pool on import, and two threads on one core would halve its speed.
+        os.sched_setaffinity(0, {min(cores)})
+        os.execv(sys.executable, [sys.executable, *sys.argv])
     print_header()
     for name, part in parts.items():
         if options.only in (None, name):

@@ -1,4 +1,4 @@
-"""VI, MC dropout, ensembles and Laplace in PyTorch at its best, as peers for `bayes.py`.
+"""VI and MC dropout in PyTorch at its best, as peers for `bayes.py`.
 
 Parameters are one flat tensor under fused Adam, the complexity cost has a hand-written gradient, images are
 channels last and pooled before the ReLU, and at prediction the masks are folded into the weights, or the
@@ -15,10 +15,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import best_seconds
-from laplace import Laplace
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader, TensorDataset
 
 RATE = 0.1
 ROWS = 1024
@@ -109,13 +107,13 @@ def vi_step(job: Job, steps: int) -> float:
     return best_seconds(run) / steps
 
 
-def training_step(job: Job, steps: int, rate: float) -> float:
+def dropout_step(job: Job, steps: int) -> float:
     flat = job.start().requires_grad_()
     optimiser = torch.optim.AdamW([flat], lr=0.003, fused=True)
 
     def run() -> None:
         for step in range(steps):
-            (flat.grad,) = torch.autograd.grad(job.loss(flat, step, rate), flat)
+            (flat.grad,) = torch.autograd.grad(job.loss(flat, step, RATE), flat)
             optimiser.step()
 
     return best_seconds(run) / steps
@@ -134,8 +132,7 @@ def summary(job: Job, values: Tensor, layers: list[tuple[Tensor, Tensor]]) -> li
     for weights, bias in layers:
         values = torch.baddbmm(bias, values.relu_(), weights)
     if job.x.ndim == 2:
-        moments = torch.var_mean(values[..., 0], 0) if len(values) > 1 else [values[0, :, 0]]
-        return [*moments, functional.softplus(values[..., 1]).square().mean(0)]
+        return [*torch.var_mean(values[..., 0], 0), functional.softplus(values[..., 1]).square().mean(0)]
     logs = values.log_softmax(-1)
     draws = logs.exp()
     return [draws, (draws * (logs - draws.mean(0).log())).sum(-1).mean(0)]
@@ -169,24 +166,3 @@ def dropout_row(job: Job) -> float:
         return summary(job, values, masked[1:])
 
     return min(seconds_a_row(job, folded), seconds_a_row(job, subtracted))
-
-
-@torch.inference_mode()
-def ensemble_row(job: Job, members: int) -> float:
-    """Seconds a row of a table for every member, in batched products, and their summary."""
-    stacked = [
-        (torch.stack([weights.T for weights, _ in layer]), torch.stack([bias[None] for _, bias in layer]))
-        for layer in zip(*(job.layers(job.start()) for _ in range(members)), strict=True)
-    ]
-    (weights, bias), *rest = stacked
-    return seconds_a_row(
-        job, lambda x: summary(job, torch.baddbmm(bias, x.expand(members, -1, -1), weights), rest)
-    )
-
-
-def laplace_row(job: Job) -> float:
-    """Seconds a row of a table for the linearised prediction, with Kronecker factors over all weights."""
-    hidden = [part for outputs, inputs in job.shapes[:-1] for part in (nn.Linear(inputs, outputs), nn.ReLU())]
-    peer = Laplace(nn.Sequential(*hidden, nn.Linear(job.shapes[-1][1], 1)), "regression", "all", "kron")
-    peer.fit(DataLoader(TensorDataset(job.x, job.y[:, None]), job.batch))
-    return min(best_seconds(lambda size=size: peer(job.x[:size])) / size for size in (16, 64, 256))

@@ -1,7 +1,6 @@
 //! Times one thread on one job of `benchmarks/bayes.py`, and prints the seconds as JSON.
 //!
-//! Usage: `bench_bayes sgld NET STEPS`, `bench_bayes METHOD table|MNIST_FOLDER NET STEPS` or
-//! `bench_bayes measures VALUES`.
+//! Usage: `bench_bayes sgld NET STEPS` or `bench_bayes vi|dropout table|MNIST_FOLDER NET STEPS`.
 
 use std::error::Error;
 use std::hint::black_box;
@@ -15,8 +14,7 @@ use igmc::methods::Method;
 use igmc::nn::{Layer, Noise, Recipe, parse_layers};
 use igmc::settings::FitSettings;
 use igmc::training::{Plan, Problem};
-use igmc::{Predictor, Runner, Shape, measures, read};
-use ndarray::ArrayViewD;
+use igmc::{Predictor, Runner, Shape, read};
 use serde_json::{Value, json};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -87,10 +85,11 @@ fn vi_step(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Va
     Ok(json!({ "step": runner.install(|| best_seconds(run))? / steps as f64 }))
 }
 
-/// Seconds a training step of one network, and seconds a row to predict with the method's own number of draws.
-fn step_and_row(method: Method, source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
+/// Seconds a training step, and seconds a row to predict with `--method dropout`'s own number of draws.
+fn dropout(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
     let (data, batch) = rows_of(source, runner)?;
-    let settings = FitSettings { method, net: Some(net.into()), epochs: Some(1), ..Default::default() };
+    let settings =
+        FitSettings { method: Method::Dropout, net: Some(net.into()), epochs: Some(1), ..Default::default() };
     let (features, model) = (data.features.clone(), Predictor::fit(data.clone(), &settings, runner)?);
     let problem = Problem::new(data, &settings)?;
     let recipe = Recipe { batch, ..Plan::table_recipe(1024, steps * batch / 1024) };
@@ -102,36 +101,12 @@ fn step_and_row(method: Method, source: &str, net: &str, steps: usize, runner: &
     }))
 }
 
-fn measure(count: usize, runner: &Runner) -> Outcome<Value> {
-    let distributions = |seed: u64, classes: usize| {
-        let mut values = vec![0.0; count];
-        Noise::new(seed).fill_uniform(&mut values);
-        let rows = values.chunks(classes).flat_map(|row| {
-            let sum: f64 = row.iter().copied().map(f64::from).sum();
-            row.iter().map(move |&value| f64::from(value) / sum)
-        });
-        rows.collect::<Vec<f64>>()
-    };
-    let (p, q, rows) = (distributions(0, count), distributions(1, count), distributions(2, 10));
-    let draws = ArrayViewD::from_shape(vec![10, count / 100, 10], &rows)?;
-    Ok(json!({
-        "entropy": best_seconds(|| measures::entropy(&p))?,
-        "cross-entropy": best_seconds(|| measures::cross_entropy(&p, &q))?,
-        "KL divergence": best_seconds(|| measures::kl_divergence(&p, &q))?,
-        "entropy of rows": best_seconds(|| measures::entropy_rows(&rows, 10))?,
-        "decomposition": best_seconds(|| measures::decompose(draws.view(), None, runner))?,
-    }))
-}
-
 fn main() -> Outcome<()> {
     let (words, runner) = (Vec::from_iter(std::env::args().skip(1)), Runner::new(Some(1))?);
     let result = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["sgld", net, steps] => sgld_step(net, steps.parse()?, &runner)?,
         ["vi", source, net, steps] => vi_step(source, net, steps.parse()?, &runner)?,
-        [method, source, net, steps] => {
-            step_and_row(serde_json::from_value(json!(method))?, source, net, steps.parse()?, &runner)?
-        }
-        ["measures", count] => measure(count.parse()?, &runner)?,
+        ["dropout", source, net, steps] => dropout(source, net, steps.parse()?, &runner)?,
         _ => return Err("see the top of bench_bayes.rs for its usage".into()),
     };
     println!("{result}");
