@@ -5,8 +5,10 @@
 
 mod basis;
 mod factored;
+mod fold;
 mod linear_algebra;
 mod matrix;
+mod site;
 mod sketched;
 mod terms;
 
@@ -76,6 +78,16 @@ impl Spectrum {
                 Decomposition::Sketched(SketchSpectrum::measure(weights, terms, size, seed, proceed))
             }
         })
+    }
+
+    /// Multiplies G by `factor`, as that many times the data would.
+    pub fn scale(&mut self, factor: f64) {
+        match &mut self.0 {
+            Decomposition::Factored(layers) => layers.iter_mut().for_each(|layer| layer.scale(factor as f32)),
+            Decomposition::Sketched(sketch) => {
+                sketch.eigen.values.iter_mut().for_each(|value| *value *= factor)
+            }
+        }
     }
 
     /// The eigenvalues of G, in no order.

@@ -1,54 +1,19 @@
 //! Curvature in a random subspace of all the layers together.
 //!
-//! A gradient is folded to φ, with φⱼ the sum of ±gradientₚ over the parameters p ≡ j modulo the size. That keeps
-//! inner products on average, and the curvature of the φ is then inverted exactly.
-
-use std::sync::OnceLock;
+//! Each gradient is [folded](Fold) to a short vector φ, and the curvature of the φ is then inverted exactly.
 
 use serde::{Deserialize, Serialize};
 
+use super::fold::Fold;
 use super::linear_algebra::{Eigen, Symmetric};
 use super::matrix::Matrix;
 use super::{Scratch, Terms};
-use crate::kernels::pointwise::{add_products, dot};
+use crate::kernels::pointwise::dot;
 use crate::kernels::product::Onto;
 use crate::{Network, Noise, Pass, Weights};
 
 /// The columns of the triangular root that are stored together.
 const PANEL: usize = 64;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Fold {
-    seed: u64,
-    parameters: usize,
-    size: usize,
-    #[serde(skip)]
-    signs: OnceLock<Vec<f32>>,
-}
-
-impl Fold {
-    fn signs(&self) -> &[f32] {
-        self.signs.get_or_init(|| {
-            let mut draws = vec![0.0; self.parameters];
-            Noise::new(self.seed).fill_uniform(&mut draws);
-            draws.into_iter().map(|draw| (draw - 0.5).signum()).collect()
-        })
-    }
-
-    /// Writes each row's φ after a backward pass.
-    fn apply(&self, weights: &Weights, pass: &mut Pass, gradient: &mut Vec<f32>, folded: &mut Matrix) {
-        gradient.resize(self.parameters, 0.0);
-        folded.resize(pass.rows(), self.size);
-        for row in 0..pass.rows() {
-            pass.row_gradient(weights, row, gradient);
-            let sums = folded.row_mut(row);
-            sums.fill(0.0);
-            for (slopes, signs) in gradient.chunks(self.size).zip(self.signs().chunks(self.size)) {
-                add_products(sums, slopes, signs);
-            }
-        }
-    }
-}
 
 pub(super) struct SketchSpectrum {
     fold: Fold,
@@ -63,14 +28,11 @@ impl SketchSpectrum {
         seed: u64,
         proceed: &mut dyn FnMut() -> bool,
     ) -> Self {
-        let parameters = weights.network().parameter_count();
-        let fold = Fold { seed, parameters, size: size.min(parameters), signs: OnceLock::new() };
+        let fold = Fold::new(weights.network(), size, seed);
         // Summed in double precision: with little noise, the eigenvalues span more than an f32 can tell apart.
-        let (mut sum, mut gradient, mut folded) =
-            (Symmetric::zeros(fold.size), Vec::new(), Matrix::default());
+        let (mut sum, mut scratch) = (Symmetric::zeros(fold.size), Scratch::default());
         terms.for_each_batch(weights, proceed, &mut |pass| {
-            fold.apply(weights, pass, &mut gradient, &mut folded);
-            sum.add_outer_products(&folded);
+            sum.add_outer_products(fold.apply(weights, pass, &mut scratch))
         });
         Self { fold, eigen: sum.eigen() }
     }
@@ -111,8 +73,7 @@ impl Sketch {
 
     /// Writes each row's Lᵀφ after a backward pass.
     pub fn whiten(&self, weights: &Weights, pass: &mut Pass, scratch: &mut Scratch, whitened: &mut Matrix) {
-        let folded = &mut scratch.matrices[0];
-        self.fold.apply(weights, pass, &mut scratch.gradient, folded);
+        let folded = self.fold.apply(weights, pass, scratch);
         whitened.resize(pass.rows(), self.fold.size);
         for (start, panel) in self.panels() {
             whitened.write_product(
