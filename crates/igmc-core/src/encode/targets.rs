@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Roles, Task};
 use crate::data::Targets;
 use crate::table::{Column, Data, Decimal, Kind, Labels, Matching, Spelling, Token, counted, list, quote};
+use crate::training::wild::tame_range;
 use crate::{Error, Result};
 
 /// The most classes that a target may have.
@@ -32,13 +33,10 @@ pub(super) struct FoundTargets {
     pub unseen: Vec<usize>,
 }
 
-/// The row whose value holds nearly all of the variance, if there is one.
+/// The first row whose value is wild, if there is one.
 fn wild_row(values: &[f64]) -> Option<usize> {
-    let present = values.iter().enumerate().filter(|(_, value)| !value.is_nan());
-    let mean = present.clone().map(|(_, value)| value).sum::<f64>() / present.clone().count() as f64;
-    let squares = present.map(|(row, value)| (row, (value - mean).powi(2)));
-    let (row, largest) = squares.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (largest > 0.9 * squares.map(|(_, square)| square).sum::<f64>()).then_some(row)
+    let tame = tame_range(values.iter().copied())?;
+    values.iter().position(|value| !value.is_nan() && !tame.contains(value))
 }
 
 impl TargetsEncoder {
@@ -76,7 +74,7 @@ impl TargetsEncoder {
                     let (values, spelling) = column.values(Kind::Number, Spelling::default())?;
                     notes.extend(wild_row(&values).map(|row| {
                         let (place, name, value) = (data.table.place(row), quote(column.name()), values[row]);
-                        format!("{place}: {name} is {value}, so far from the rest that every interval widens; if it is a mistake or stands for missing, clear it")
+                        format!("{place}: {name} is {value}, so far from the rest that it is learned as the nearest ordinary value; if it is a mistake or stands for missing, clear it")
                     }));
                     Ok(spelling)
                 };

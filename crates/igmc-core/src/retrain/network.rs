@@ -9,6 +9,7 @@ use super::{Forecast, Learner, Lesson, Outputs};
 use crate::data::{Dataset, Features};
 use crate::methods::Fitted;
 use crate::settings::FitSettings;
+use crate::training::wild::tamed;
 use crate::training::{Folds, Plan, Problem, TargetScale, outputs_of};
 use crate::{Predictor, Result, Runner};
 
@@ -47,6 +48,7 @@ impl NetworkLearner {
             }
         };
         let (settings, scale) = (settings.clone(), predictor.target_scale.clone());
+        let data = Dataset { targets: tamed(data.targets), ..data };
         Ok(Self { data, queries, plan, settings, scale, calibrated_noise })
     }
 

@@ -3,6 +3,7 @@
 use igmc_nn::{Examples, Head, Layer, Network, Truth, parse_layers};
 use serde::{Deserialize, Serialize};
 
+use super::wild::tamed;
 use crate::data::{Dataset, Dependence, Targets};
 use crate::settings::FitSettings;
 use crate::{Error, Result};
@@ -66,6 +67,7 @@ impl Problem {
     pub fn new(data: Dataset, settings: &FitSettings) -> Result<Self> {
         check_settings(settings)?;
         check_data(&data)?;
+        let data = Dataset { targets: tamed(data.targets), ..data };
         let target_scale = TargetScale::of(&data.targets)?;
         Ok(Self::scaled(data, settings, target_scale))
     }
