@@ -114,6 +114,11 @@ impl Folds {
         (0..self.fold_of_row.len()).filter(|&row| !self.leaves_out(member, row)).collect()
     }
 
+    /// The share of the rows that the first member learns from, which is about that of any other.
+    pub(crate) fn learned_share(&self) -> f64 {
+        self.training_rows(0).len() as f64 / self.fold_of_row.len() as f64
+    }
+
     /// The rows that `member` leaves out.
     pub fn held_out_rows(&self, member: usize) -> Vec<usize> {
         (0..self.fold_of_row.len()).filter(|&row| self.leaves_out(member, row)).collect()

@@ -115,7 +115,7 @@ impl Plan {
         }
     }
 
-    /// Networks for smooth, for noisy and for sharp relations, simplest first; or only the one that the settings name.
+    /// Networks for smooth, for noisy and for sharp relations, the safest first; or only the one that the settings name.
     fn table_candidates(problem: &Problem) -> Result<Vec<Candidate>> {
         let (rows, columns) = (problem.data.rows(), problem.data.features.continuous());
         let candidate = |hidden: &[Layer], recipe: Recipe| -> Result<Candidate> {
@@ -124,7 +124,11 @@ impl Plan {
                 Self { network: problem.network(hidden)?, head: problem.head(BETA), recipe },
             ))
         };
-        let usual = Self::table_recipe(rows, 1);
+        let mut usual = Self::table_recipe(rows, 1);
+        // A regression trains long, and on a small table gains as much from a small batch as from a large one.
+        if rows <= 20_000 && problem.head(BETA) != Head::Softmax {
+            usual.batch = 64;
+        }
         // A standard normal prior keeps the logits finite where the classes can be separated.
         let with_prior = Recipe { rule: ADAM, weight_decay: (rows as f32).recip(), ..usual };
         match problem.given_layers()?.as_deref() {
@@ -133,23 +137,38 @@ impl Plan {
             Some(hidden) => return Ok(vec![candidate(hidden, with_prior)?, candidate(hidden, usual)?]),
             None => {}
         }
-        let dense = [Layer::Dense { units: 96 }, Layer::Silu];
-        let dropping = |rate| [&dense[..], &[Layer::Dropout { rate }]].concat().repeat(2);
+        let block = |activation, rate| {
+            let dropout = (rate > 0.0).then_some(Layer::Dropout { rate });
+            Vec::from_iter([Layer::Dense { units: 96 }, activation].into_iter().chain(dropout))
+        };
         let periodic = Vec::from_iter(
             (1..=100).contains(&columns).then_some(Layer::Periodic { columns, frequencies: 4 }),
         );
-        let smooth = match problem.head(BETA) {
-            Head::Softmax => candidate(&dropping(0.1), with_prior)?,
-            Head::Gaussian { .. } => candidate(&dense.repeat(2), usual)?,
+        let waved = |activation, rate| [periodic.clone(), block(activation, rate).repeat(2)].concat();
+        let decaying = Recipe { weight_decay: 0.5, ..usual };
+        let prior = |precision: f32, learning_rate| Recipe {
+            weight_decay: precision * with_prior.weight_decay,
+            learning_rate,
+            ..with_prior
         };
-        let mut candidates = vec![
-            smooth,
-            candidate(&[&periodic[..], &dropping(0.2)].concat(), Recipe { weight_decay: 0.5, ..usual })?,
-        ];
-        if !periodic.is_empty() || problem.head(BETA) == Head::Softmax {
-            candidates.push(candidate(&[periodic, dense.repeat(2)].concat(), usual)?);
+        let mut plans = match problem.head(BETA) {
+            Head::Softmax => vec![
+                (block(Layer::Relu, 0.2).repeat(2), prior(5.0, 0.01)),
+                (block(Layer::Silu, 0.1), prior(2.0, 0.015)),
+                (waved(Layer::Relu, 0.2), decaying),
+                (waved(Layer::Silu, 0.0), usual),
+            ],
+            Head::Gaussian { .. } => vec![
+                (block(Layer::Silu, 0.0).repeat(2), usual),
+                (waved(Layer::Silu, 0.2), decaying),
+                (waved(Layer::Silu, 0.0), usual),
+            ],
+        };
+        // With no columns for periodic features, the last is the first again.
+        if plans.first() == plans.last() {
+            plans.pop();
         }
-        Ok(candidates)
+        plans.into_iter().map(|(hidden, recipe)| candidate(&hidden, recipe)).collect()
     }
 
     /// The multiplications in the forward passes of a training on `rows` rows.

@@ -15,7 +15,11 @@ const RUNG: f64 = 3.0;
 const WORTH_A_RUNG: f64 = 0.02;
 /// Decoupled decay acts at every step, so a longer run gets less of it, or it would forget what it learns.
 const STEPS_OF_FULL_DECAY: usize = 4_000;
-const FEWEST_STEPS: f64 = 80.0;
+/// Before this many steps, a rung that gains nothing may be a plateau and not the end.
+const SETTLED_STEPS: usize = 200;
+/// The least total gain that ousts a safer plan. Where few rows are in doubt, a bolder one gains less by luck.
+const CONVINCING_NATS: f64 = 3.0;
+const FEWEST_STEPS: f64 = 25.0;
 
 /// A plan whose length is open.
 pub(super) struct Candidate {
@@ -33,8 +37,8 @@ impl Candidate {
         }
         // The rows that a member may see grow more slowly than the data, and shrink for a costly network.
         let work = (plan.network.work_per_row() as f64).max(16_000.0);
-        let visits =
-            (800_000.0 * (rows / 1000.0).max(0.7).powf(0.7) * (16_000.0 / work).sqrt()).min(4e11 / work);
+        let steps = 6_250.0 * (rows / 1000.0).max(0.7).powf(0.7) * (16_000.0 / work).sqrt();
+        let visits = (steps * plan.recipe.batch.min(128) as f64).min(4e11 / work);
         let longest = (visits / rows).clamp(2.0, 6000.0);
         let shortest = (FEWEST_STEPS / (rows / plan.recipe.batch as f64).ceil()).clamp(1.0, longest);
         let rungs = (longest / shortest).log(RUNG) as i32;
@@ -65,24 +69,25 @@ struct Standing {
     climbing: bool,
 }
 
-/// The best of `candidates`, which come simplest first.
+/// The best of `candidates`, of which an earlier one wins a tie.
 pub(super) fn search(
     problem: &Problem,
     folds: &Folds,
     candidates: &[Candidate],
     runner: &Runner,
 ) -> Result<Plan> {
-    // More rows make a score less noisy, so fewer members are needed to judge.
-    let judges = folds.members().min(match problem.data.rows() {
+    // More rows make a score less noisy, so fewer members are needed to judge. A label tells less than a number.
+    let classes = problem.head(0.0) == Head::Softmax;
+    let judges = folds.members().min(match problem.data.rows() / if classes { 10 } else { 1 } {
         ..500 => 8,
         500..3000 => 4,
         _ => 2,
     });
-    // A longer or less simple plan must win by about the noise in the difference of two mean losses. A density
+    // A longer or later plan must win by about the noise in the difference of two mean losses. A density
     // fitted to very few rows flatters itself, and needs more.
     let judged: usize = folds.held_out_sets(judges).iter().map(|(_, rows)| rows.len()).sum();
     let noise = (judged as f64).sqrt().recip();
-    let margin = noise * if problem.head(0.0) == Head::Softmax { 0.1 } else { 0.1 + 2.0 * noise };
+    let margin = noise * if classes { 0.1 } else { 0.1 + 2.0 * noise };
 
     // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
     let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
@@ -104,6 +109,7 @@ pub(super) fn search(
                 job.advance(steps(plan))?;
                 continue;
             }
+            let length = plan.recipe.steps(candidate.rows);
             let loss = match Members::train_some(problem, plan.clone(), folds, judges, &job, runner) {
                 Err(Error::Diverged(_)) => f64::INFINITY,
                 members => held_out_loss(problem, &members?, folds, runner)?,
@@ -112,6 +118,11 @@ pub(super) fn search(
             standing.climbing = standing.gain > -margin;
             if standing.gain > margin {
                 (standing.loss, standing.below) = (loss, below);
+            } else if classes && standing.climbing {
+                // A classifier's longer run wins a tie: its faults are noise, and all the members together
+                // average away more of that than two judges do.
+                (standing.loss, standing.below) = (standing.loss.min(loss), below);
+                standing.climbing = length < SETTLED_STEPS;
             }
         }
         let best = standings.iter().map(|standing| standing.loss).fold(f64::INFINITY, f64::min);
@@ -121,7 +132,8 @@ pub(super) fn search(
         }
     }
     let entrants = standings.iter().zip(candidates);
-    let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - margin { next } else { best });
+    let lead = margin.max(CONVINCING_NATS / judged as f64);
+    let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - lead { next } else { best });
     let plan = winner.and_then(|(standing, candidate)| {
         let trusted = standing.below == 1 && standing.gain > WORTH_A_RUNG;
         candidate.plan(if trusted { 0 } else { standing.below })
