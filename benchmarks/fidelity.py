@@ -102,7 +102,10 @@ def scrambled(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def classes() -> Rows:
-    """Default table models against their own chains, at the most doubtful unseen and scrambled rows."""
+    """Default table models against their own chains, at the most doubtful unseen and scrambled rows.
+
+    Each query has its own trainings: where few rows are in doubt, the labels of other queries would resist its own.
+    """
     for name, target in CLASSES.items():
         model, train, unseen = fitted(f"tables/{name}", target)
         parts = []
@@ -110,7 +113,7 @@ def classes() -> Rows:
             doubt = table("predict", model, saved("candidates", rows)).total_var
             parts.append(rows.loc[doubt.nlargest(count).index])
         queries = saved(f"{name}-queries", pd.concat(parts))
-        size = ["--chains", 10 if options.quick else options.table_chains, "--depth", 5, "--together"]
+        size = ["--chains", 10 if options.quick else options.table_chains, "--depth", 3]
         checkpoint = options.work / f"{name}-chains-{size[1]}"
         real = table("retrain", model, queries, "--train", train, *size, "--checkpoint", checkpoint)
         fast = table("predict", model, queries).epistemic_share
@@ -169,7 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=studies, help="the studies to run")
     parser.add_argument("--seeds", type=int, default=5, help="how many seeds to average over")
     parser.add_argument("--members", type=int, default=8, help="how many networks the response averages")
-    parser.add_argument("--table-chains", type=int, default=100, help="how many chains to run on a table")
+    parser.add_argument("--table-chains", type=int, default=200, help="how many chains to run on a table")
     options = parser.parse_args()
     mnist, seeds = Mnist(options.data, options.work), range(1 if options.quick else options.seeds)
     print("| Measure | Result |\n|---|---|")

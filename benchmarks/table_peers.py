@@ -15,6 +15,13 @@ from sklearn.preprocessing import StandardScaler
 LEVEL = 0.95
 
 
+class Thirds:
+    """Three stratified folds. It has no `n_splits`, so calibration accepts a class with fewer than three rows."""
+
+    split = StratifiedKFold(3, shuffle=True, random_state=0).split
+    get_n_splits = StratifiedKFold(3).get_n_splits
+
+
 def interval_score(lower: pd.Series, upper: pd.Series, truth: np.ndarray) -> float:
     """The width, plus a penalty for each miss (Gneiting and Raftery 2007). Lower is better."""
     miss = np.maximum(lower.to_numpy() - truth, 0) + np.maximum(truth - upper.to_numpy(), 0)
@@ -58,15 +65,11 @@ def class_peers(train: pd.DataFrame, test: pd.DataFrame, target: str) -> list[di
         "logistic regression": make_pipeline(
             SimpleImputer(), StandardScaler(), LogisticRegression(max_iter=2000)
         ),
-        "calibrated boosting": CalibratedClassifierCV(
-            HistGradientBoostingClassifier(), cv=KFold(3, shuffle=True, random_state=0)
-        ),
+        "calibrated boosting": CalibratedClassifierCV(HistGradientBoostingClassifier(), cv=Thirds()),
     }
     results: list[dict[str, object]] = []
     for name, peer in peers.items():
-        held_out = cross_val_predict(
-            peer, inputs, labels, cv=StratifiedKFold(3, shuffle=True, random_state=0), method="predict_proba"
-        )
+        held_out = cross_val_predict(peer, inputs, labels, cv=Thirds(), method="predict_proba")
         found = peer.fit(inputs, labels).predict_proba(queries)
         own = [np.sort(np.r_[0, held_out[labels == label, label]]) for label in range(len(classes))]
         sizes = (found >= [scores[int(len(scores) * (1 - LEVEL))] for scores in own]).sum(1).clip(1)

@@ -1,17 +1,19 @@
 //! Trained networks with their curvature: how far each one's outputs would move for new data.
 
 use igmc_nn::curvature::{Covariance, Form, Probe, Spectrum, Terms};
-use igmc_nn::{Noise, Pass, Recipe, Rule};
+use igmc_nn::{Head, Noise, Pass, Recipe, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::WeightDraw;
-use super::igmc::matching::matched_precision;
+use super::igmc::matching::{Guess, matched_precision};
 use crate::random::derive_seed;
 use crate::training::{Folds, Members, Problem};
 use crate::{Error, Result, Runner};
 
 /// The directions of a sketch: whole vectors, and otherwise prime, so that it lines up with no layer's width.
 const SKETCH_SIZE: usize = 16 * 31;
+/// The same where the data determines few directions. It costs a fifth as much per row.
+const SMALL_SKETCH_SIZE: usize = 16 * 13;
 /// A sketch costs a whole gradient per row, which is too slow for larger networks.
 const MOST_SKETCHED_PARAMETERS: usize = 100_000;
 
@@ -51,22 +53,30 @@ impl Response {
     }
 }
 
-/// The precision of greatest marginal likelihood (MacKay 1992): δ‖θ‖² = d, with d = Σ λ/(λ + δ) the number of
-/// directions that the data determines.
+/// The number of directions that the data determines: d = Σ λ/(λ + δ).
+fn determined(eigenvalues: &[f64], precision: f64) -> f64 {
+    eigenvalues.iter().map(|value| value / (value + precision)).sum()
+}
+
+/// The precision of greatest marginal likelihood (MacKay 1992): δ‖θ‖² = d.
+fn likeliest_precision(weights: &[Vec<f32>], spectra: &[Spectrum]) -> f64 {
+    let squared_norm: f64 = spectra.iter().zip(weights).map(|(one, weights)| one.squared_norm(weights)).sum();
+    stored_precision(weights, spectra, &|determined| determined / squared_norm)
+}
+
+/// The ridge that makes `spectra` act as the whole curvature would under the one `wanted` for d directions.
 ///
 /// A sketch of m directions with the ridge δ acts as the whole curvature would with δ/(1 − d/m), so its
 /// own ridge is smaller by that factor. Otherwise a crowded sketch understates the response.
-fn likeliest_precision(members: &Members, spectra: &[Spectrum]) -> f64 {
+fn stored_precision(weights: &[Vec<f32>], spectra: &[Spectrum], wanted: &dyn Fn(f64) -> f64) -> f64 {
     let eigenvalues: Vec<f64> = spectra.iter().flat_map(Spectrum::eigenvalues).collect();
-    let weights = members.parameters();
-    let squared_norm: f64 = spectra.iter().zip(weights).map(|(one, weights)| one.squared_norm(weights)).sum();
     let folded = eigenvalues.len() < weights.iter().map(Vec::len).sum();
     let halve = |(low, high): (f64, f64), _| {
         let precision = (low * high).sqrt();
-        let determined: f64 = eigenvalues.iter().map(|value| value / (value + precision)).sum();
+        let determined = determined(&eigenvalues, precision);
         // A full sketch has no room left to tell large responses apart, and would only grow noisy.
         let room = if folded { (1.0 - determined / eigenvalues.len() as f64).max(0.1) } else { 1.0 };
-        if precision * squared_norm < determined * room { (precision, high) } else { (low, precision) }
+        if precision < wanted(determined) * room { (precision, high) } else { (low, precision) }
     };
     (0..30).fold((1e-4, 1e6), halve).0
 }
@@ -92,7 +102,7 @@ impl Linearised {
         runner: &Runner,
     ) -> Result<Self> {
         let spectra = Self::spectra(problem, &members, folds, Form::Factored, runner)?;
-        let likeliest = || Response::Ridge { precision: likeliest_precision(&members, &spectra) };
+        let likeliest = || Response::Ridge { precision: likeliest_precision(members.parameters(), &spectra) };
         let response = response.unwrap_or_else(likeliest);
         Self::filtered(members, &spectra, response, runner)
     }
@@ -104,13 +114,25 @@ impl Linearised {
         folds: &Folds,
         runner: &Runner,
     ) -> Result<Self> {
-        let spectra = Self::spectra(problem, &members, folds, Form::Factored, runner)?;
-        let response = match Response::of_recipe(&members.plan().recipe) {
+        let mut spectra = Self::spectra(problem, &members, folds, Form::Factored, runner)?;
+        let (plan, weights) = (members.plan(), members.parameters());
+        let response = match Response::of_recipe(&plan.recipe) {
             Some(flow) => flow,
+            None if plan.head != Head::Softmax => {
+                Response::Ridge { precision: likeliest_precision(weights, &spectra) }
+            }
             None => {
-                let likeliest = likeliest_precision(&members, &spectra);
+                // Together the members have learned every row, and so has the network of a real chain.
+                spectra.iter_mut().for_each(|spectrum| spectrum.scale(folds.learned_share().recip()));
+                let guess = match Guess::from_prior(plan, problem.data.rows()) {
+                    Some(guess) => Guess {
+                        precision: stored_precision(weights, &spectra, &|_| guess.precision),
+                        ..guess
+                    },
+                    None => Guess::loose(likeliest_precision(weights, &spectra)),
+                };
                 Response::Ridge {
-                    precision: matched_precision(problem, &members, folds, &spectra[0], likeliest, runner)?,
+                    precision: matched_precision(problem, &members, folds, &spectra[0], guess, runner)?,
                 }
             }
         };
@@ -121,7 +143,7 @@ impl Linearised {
     pub(crate) fn imported(problem: &Problem, members: Members, runner: &Runner) -> Result<Self> {
         let folds = Folds::none(problem.data.rows(), 1);
         let spectra = Self::spectra(problem, &members, &folds, Form::Adaptive, runner)?;
-        let precision = likeliest_precision(&members, &spectra);
+        let precision = likeliest_precision(members.parameters(), &spectra);
         Self::filtered(members, &spectra, Response::Ridge { precision }, runner)
     }
 
@@ -136,20 +158,29 @@ impl Linearised {
         let (plan, count) = (members.plan(), members.parameters().len());
         let parameters = plan.network.parameter_count();
         let sketched = !plan.network.input().is_image() && parameters <= MOST_SKETCHED_PARAMETERS;
-        let form = if sketched || parameters <= SKETCH_SIZE {
-            Form::Sketched { size: SKETCH_SIZE }
-        } else {
-            unsketched
-        };
-        let job = runner.job("measuring curvature", count as u64);
-        runner.map(count, |member| {
+        let measure = |member: usize, form: Form| {
             let (weights, rows) = (&members.weights()[member], folds.training_rows(member));
             let (budget, seed) = (
                 (rows.len() / 8).clamp(8_000, 50_000),
                 derive_seed(problem.settings.seed, "curvature", member as u64),
             );
             let terms = Terms::sample(weights, plan.head, &problem.examples(), &rows, budget, seed);
-            let spectrum = Spectrum::measure(weights, &terms, form, seed, &|| runner.check())?;
+            Spectrum::measure(weights, &terms, form, seed, &|| runner.check())
+        };
+        let form = match parameters {
+            ..=SKETCH_SIZE => Form::Sketched { size: SKETCH_SIZE },
+            _ if sketched => {
+                let small = Form::Sketched { size: SMALL_SKETCH_SIZE };
+                let pilot = [measure(0, small)?];
+                let precision = likeliest_precision(&members.parameters()[..1], &pilot);
+                let roomy = 3.0 * determined(&pilot[0].eigenvalues(), precision) < SMALL_SKETCH_SIZE as f64;
+                if roomy { small } else { Form::Sketched { size: SKETCH_SIZE } }
+            }
+            _ => unsketched,
+        };
+        let job = runner.job("measuring curvature", count as u64);
+        runner.map(count, |member| {
+            let spectrum = measure(member, form)?;
             job.advance(1).map(|()| spectrum)
         })
     }

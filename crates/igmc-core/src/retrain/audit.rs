@@ -132,6 +132,9 @@ pub fn audit(
     }
     let (linearised, rows) = (linearised(predictor)?, data.rows());
     let folds = Folds::for_problem(&Problem::new(data.clone(), fitted_with)?, linearised.covariances.len())?;
+    // A classifier's response is that of a network with every row, and a member with fewer responds more.
+    let share = if matches!(data.targets, Targets::Classes { .. }) { folds.learned_share() } else { 1.0 };
+    let settings = &AuditSettings { scale: settings.scale / share, ..*settings };
     let spacing = queries.rows().div_ceil(MOST_CANDIDATES);
     let candidates = queries.select(&Vec::from_iter((0..queries.rows()).step_by(spacing)));
     let learner = NetworkLearner::new(predictor, data, fitted_with, candidates.clone(), runner)?;

@@ -16,8 +16,7 @@ fn two_cells_are_two_urns() {
     let predictor = fit(labelled(&inputs, |x| 0.5 + 0.3 * x, 0).0, &linear());
     let distribution = predict(&predictor, &[-1.0, 1.0]).distribution;
     for (cell, (rows, chance)) in [(400.0, 0.2), (800.0_f64, 0.8)].into_iter().enumerate() {
-        // Each member learns from three quarters of the rows.
-        let ratio = distribution.epistemic_share().unwrap()[cell] * (0.75 * rows + 1.0);
+        let ratio = distribution.epistemic_share().unwrap()[cell] * (rows + 1.0);
         assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
         assert!((distribution.mean()[[cell, 1]] - chance).abs() < 4.0 * (0.16 / rows).sqrt());
     }

@@ -1,6 +1,7 @@
 use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::prediction::Distribution;
 use igmc_core::settings::FitSettings;
+use igmc_core::training::Problem;
 use igmc_core::{Runner, Shape};
 use ndarray::ArrayView2;
 
@@ -122,4 +123,40 @@ fn a_mostly_zero_target_keeps_its_mean() {
     found.sort_by(f64::total_cmp);
     // The target's deviation is 0.8.
     assert!((found[200] - mean).abs() < 3.0 * 0.8 / 300.0_f64.sqrt(), "{} against {mean}", found[200]);
+}
+
+#[test]
+fn a_wild_target_moves_neither_the_mean_nor_the_interval() {
+    let inputs = normals(1000, 0);
+    let mut targets = Vec::from_iter(inputs.iter().zip(normals(1000, 1)).map(|(x, noise)| 3.0 * x + noise));
+    targets[17] = -99_999.0;
+    let Distribution::Mixture(mixture) =
+        predict(&fit(regression(&inputs, targets), &linear()), &[1.0]).distribution
+    else {
+        panic!("numbers give a mixture")
+    };
+    // The standard errors are those of the sample quantiles of 1,000 normal values.
+    for (level, quantile, error) in [(0.5, 0.0, 0.056), (0.025, -1.96, 0.095), (0.975, 1.96, 0.095)] {
+        assert!((mixture.quantile(level)[[0, 0]] - 3.0 - quantile).abs() < 4.0 * error, "{mixture:?}");
+    }
+}
+
+#[test]
+fn a_long_tail_keeps_its_share_of_the_mean() {
+    let targets = Vec::from_iter(normals(4000, 1).into_iter().map(|z| (1.5 * z).exp()));
+    let mean = targets.iter().sum::<f32>() / 4000.0;
+    let problem = Problem::new(regression(&normals(4000, 0), targets), &linear()).unwrap();
+    assert!((problem.target_scale.offsets[0] / f64::from(mean) - 1.0).abs() < 1e-4);
+}
+
+/// The rows on either side pin down a smooth curve, and say nothing of the kink between them.
+#[test]
+fn much_data_around_a_gap_leaves_it_in_doubt() {
+    let (inputs, _) = sine_with_a_gap(3000, 0);
+    let targets = inputs.iter().zip(normals(3000, 1)).map(|(x, noise)| x.abs() + 0.3 * noise);
+    let moments = predict(&fit(regression(&inputs, targets), &FitSettings::default()), &[0.0, 1.4])
+        .distribution
+        .moments();
+    let deviations = moments.epistemic.unwrap().mapv(f64::sqrt);
+    assert!(deviations[[0, 0]] > 0.5 * 0.3 && deviations[[1, 0]] < 0.1 * 0.3, "{deviations}");
 }

@@ -96,7 +96,7 @@ impl Demo {
         let (seen, unseen) = (model.predict(test, runner)?, model.predict(turned, runner)?);
         let stranger_half = &unseen.ranking(SortKey::Novelty)?[..unseen.rows() / 2];
         let examples = [
-            example("familiar", 1, &seen, seen.ranking(SortKey::Total)?[seen.rows() / 2])?,
+            example("familiar", 1, &seen, seen.ranking(SortKey::Novelty)?[seen.rows() / 2])?,
             example("ambiguous", 1, &seen, seen.ranking(SortKey::Aleatoric)?[0])?,
             example(
                 "never seen",

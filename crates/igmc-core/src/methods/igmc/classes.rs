@@ -4,7 +4,7 @@ use igmc_nn::{Masks, Weights, softmax};
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::urn::{Local, MOST_OUTCOMES, urn_step};
-use crate::methods::Linearised;
+use crate::methods::{Linearised, Response};
 use crate::prediction::Dirichlet;
 use crate::training::outputs_of;
 
@@ -83,7 +83,8 @@ pub(in crate::methods) fn locals(
     let network = &linearised.members.plan().network;
     let (size, classes) = (network.input().size(), network.outputs());
     let outcomes = leaders.first().map_or(0, |leaders| classes.min(leaders.len() + 1));
-    let mut locals = vec![Local { outcomes, ..Local::default() }; leaders.len() * who.len()];
+    let flowing = matches!(linearised.response, Response::Flow { .. });
+    let mut locals = vec![Local { outcomes, flowing, ..Local::default() }; leaders.len() * who.len()];
     let (mut probe, capacity) = linearised.probe(leaders.len());
     for (place, &member) in who.iter().enumerate() {
         let weights = &linearised.members.weights()[member];

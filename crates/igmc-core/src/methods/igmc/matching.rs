@@ -1,11 +1,11 @@
 //! The response of a classifier that Adam trained, from a few real retrainings.
 //!
-//! No formula serves here. The marginal likelihood overstates the response tenfold after early stopping, and a
+//! No formula is enough here. The marginal likelihood overstates the response tenfold after early stopping, and a
 //! flow at Adam's mean step size is out by up to ten times either way, since Adam learns features. So the first
 //! member is retrained with contrasting labels on hybrids of rows that it left out, and the ridge is matched.
 
 use igmc_nn::curvature::Spectrum;
-use igmc_nn::{Head, Reach};
+use igmc_nn::{Reach, Rule};
 use ndarray::{Array1, Array2};
 use rand::RngExt;
 
@@ -21,23 +21,47 @@ use crate::{Result, Runner};
 const MOST_WORK: f64 = 1e11;
 const TRIALS: usize = 16;
 const MOST_CANDIDATES: usize = 2_000;
-/// The precisions tried are the marginal likelihood's times 3 to these powers.
+/// The precisions tried are the guess times 3 to these powers.
 const POWERS: [i32; 9] = [-3, -2, -1, 0, 1, 2, 3, 4, 5];
-/// The prior deviation of that power, which decides where the trials cannot tell precisions apart.
-const PRIOR_DEVIATION: f64 = 1.5;
 
-/// The ridge under which the first member, with this `spectrum`, responds as it does to real retraining.
+/// The deviation, in those powers, of a precision that may be out by a factor of ten or more.
+const LOOSE: f64 = 1.5;
+
+/// What is believed of the precision before the trials. It decides where they cannot tell precisions apart.
+#[derive(Clone, Copy)]
+pub(in crate::methods) struct Guess {
+    pub precision: f64,
+    /// Its deviation downward, as a power of 3. Upward it is always [`LOOSE`], since training may stop early.
+    pub deviation: f64,
+}
+
+impl Guess {
+    /// The precision of a prior that training itself used, if it did. Dropout is a second penalty on the weights,
+    /// and against real chains on a dozen tables it about doubled the first.
+    pub fn from_prior(plan: &Plan, rows: usize) -> Option<Self> {
+        let dropping = plan.network.has_dropout();
+        let precision = f64::from(plan.recipe.weight_decay) * rows as f64 * if dropping { 2.0 } else { 1.0 };
+        matches!(plan.recipe.rule, Rule::Adam { .. }).then_some(Self { precision, deviation: 0.3 })
+    }
+
+    /// A precision that may be far out either way.
+    pub fn loose(precision: f64) -> Self {
+        Self { precision, deviation: LOOSE }
+    }
+}
+
+/// The ridge under which the first member's `spectrum` gives the response that real retraining shows.
 pub(in crate::methods) fn matched_precision(
     problem: &Problem,
     members: &Members,
     folds: &Folds,
     spectrum: &Spectrum,
-    likeliest_precision: f64,
+    guess: Guess,
     runner: &Runner,
 ) -> Result<f64> {
     let (plan, rows) = (members.plan(), problem.data.rows());
-    if plan.head != Head::Softmax || plan.work(rows) > MOST_WORK {
-        return Ok(likeliest_precision);
+    if plan.work(rows) > MOST_WORK {
+        return Ok(guess.precision);
     }
     // The rows of one retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 80).clamp(2, 48);
@@ -45,19 +69,22 @@ pub(in crate::methods) fn matched_precision(
     let problem = &with_hybrids(problem, &folds.held_out_rows(0))?;
     let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
     if asked.len() < 2 * pairs {
-        return Ok(likeliest_precision);
+        return Ok(guess.precision);
     }
     let inputs = problem.data.features.select(&asked);
     let claims = runner.map(POWERS.len(), |index| {
-        let response = Response::Ridge { precision: likeliest_precision * 3f64.powi(POWERS[index]) };
+        let response = Response::Ridge { precision: guess.precision * 3f64.powi(POWERS[index]) };
         let members = Members::new(plan.clone(), members.parameters()[..1].to_vec());
         let alone = Linearised::filtered(members, std::slice::from_ref(spectrum), response, runner)?;
         Ok(contrasts(&alone, 0, inputs.values(), &problem.target_scale))
     })?;
     let observed = observe(problem, plan, folds, &asked, &claims[0], pairs, runner)?;
 
-    let excess =
-        |claims: &Vec<Contrast>| Array1::from_iter(claims.iter().map(|one| one.predicted(1.0))) - &observed;
+    // The response is that of a network that has learned every row. A member has fewer to resist a label with.
+    let factor = folds.learned_share().recip();
+    let excess = |claims: &Vec<Contrast>| {
+        Array1::from_iter(claims.iter().map(|one| one.predicted(factor))) - &observed
+    };
     let (excesses, count) = (Vec::from_iter(claims.iter().map(excess)), asked.len() as f64);
     // The linearisation has an error of its own, besides the noise of the trials.
     let noise = excesses.iter().map(|excess| excess.var(1.0) / count).fold(f64::INFINITY, f64::min)
@@ -66,11 +93,12 @@ pub(in crate::methods) fn matched_precision(
         (0..=16).map(move |step| {
             let (share, [low, high]) = (f64::from(step) / 16.0, [ends[0].sum(), ends[1].sum()]);
             let (power, excess) = (f64::from(start) + share, (low + share * (high - low)) / count);
-            (power, excess * excess / noise + (power / PRIOR_DEVIATION).powi(2))
+            let deviation = if power < 0.0 { guess.deviation } else { LOOSE };
+            (power, excess * excess / noise + (power / deviation).powi(2))
         })
     });
     let power = costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0.0, |(power, _)| power);
-    Ok(likeliest_precision * 3f64.powf(power))
+    Ok(guess.precision * 3f64.powf(power))
 }
 
 /// The problem with each of `rows` taking about half of its inputs from another of them.

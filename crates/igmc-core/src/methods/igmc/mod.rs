@@ -11,14 +11,13 @@ mod numbers;
 pub(super) mod urn;
 
 use igmc_nn::{Head, Network};
-use ndarray::Axis;
 use serde::{Deserialize, Serialize};
 
 use self::confidence::Confidence;
 use self::numbers::TargetNoise;
 use super::{Fit, Linearised, Posterior, WeightDraw};
 use crate::data::{Features, Targets};
-use crate::prediction::{Dirichlet, Prediction};
+use crate::prediction::Prediction;
 use crate::training::{Folds, Members, Plan, Problem, for_each_block};
 use crate::{Error, Result, Runner};
 
@@ -52,21 +51,14 @@ impl Igmc {
     ) -> Result<Fit<Self>> {
         let (sets, runner) = (folds.held_out_sets(folds.members()), &runner.silent());
         let rows: Vec<usize> = sets.iter().flat_map(|(_, rows)| rows).copied().collect();
-        let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
-        let inputs = |set: usize| problem.data.features.select(&sets[set].1);
         let (calibration, prediction) = match problem.data.targets.select(&rows) {
             Targets::Classes { .. } if rows.is_empty() => (Calibration::Classes(Confidence::UNCHANGED), None),
             Targets::Values { columns, .. } if rows.is_empty() => {
                 (Calibration::Numbers(vec![TargetNoise::UNCHANGED; columns]), None)
             }
-            Targets::Classes { labels, .. } => {
-                let parts = runner.map(sets.len(), |set| {
-                    Ok(classes::urns(&linearised, &sets[set].0, inputs(set).values()))
-                })?;
-                let (parts, strangeness): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-                let (urns, strangeness) = (join(parts), strangeness.concat());
-                let confidence = Confidence::fit(&urns, &strangeness, &labels, &weights);
-                (Calibration::Classes(confidence), Some(confidence.prediction(urns, strangeness)))
+            Targets::Classes { .. } => {
+                let (confidence, prediction) = confidence::calibrate(problem, &linearised, folds, runner)?;
+                (Calibration::Classes(confidence), Some(prediction))
             }
             Targets::Values { .. } => {
                 let (noises, prediction) = numbers::calibrate(problem, &linearised, folds, runner)?;
@@ -88,19 +80,6 @@ impl Igmc {
     pub fn linearised(&self) -> &Linearised {
         &self.linearised
     }
-}
-
-fn join(parts: Vec<Dirichlet>) -> Dirichlet {
-    let mut parts = parts.into_iter();
-    let mut whole = parts.next().expect("there is at least one block of rows");
-    for part in parts {
-        whole
-            .mean
-            .append(Axis(0), part.mean.view())
-            .and_then(|()| whole.share.append(Axis(0), part.share.view()))
-            .expect("the classes agree");
-    }
-    whole
 }
 
 impl Posterior for Igmc {

@@ -98,11 +98,17 @@ pub(super) struct TargetNoise {
     typical_noise: f64,
     /// The leverage past which the network's own σ is an extrapolation, and gives way to the typical one.
     trusted_leverage: Option<f64>,
+    /// The leverage past which a row lies in a gap that no held-out row vouches for.
+    familiar_leverage: Option<f64>,
 }
 
 impl TargetNoise {
-    pub const UNCHANGED: Self =
-        Self { model: NoiseModel::UNCHANGED, typical_noise: 1.0, trusted_leverage: None };
+    pub const UNCHANGED: Self = Self {
+        model: NoiseModel::UNCHANGED,
+        typical_noise: 1.0,
+        trusted_leverage: None,
+        familiar_leverage: None,
+    };
 
     /// Fits held-out (opinion, observed value, weight), where each opinion is that of `judges` of the `members`.
     pub fn fit(rows: &[(Opinion, f64, f64)], judges: usize, members: usize) -> Self {
@@ -110,46 +116,62 @@ impl TargetNoise {
             let mut values: Vec<f64> = rows.iter().map(|row| part(&row.0)).collect();
             *values.select_nth_unstable_by((share * rows.len() as f64) as usize, f64::total_cmp).1
         };
-        let (typical_noise, trusted_leverage) = (
-            quantile(|opinion| opinion.noise, 0.75),
-            Some(4.0 * quantile(|opinion| opinion.leverage, 0.9).max(0.25)),
-        );
-        let mut fitted = Self { model: NoiseModel::UNCHANGED, typical_noise, trusted_leverage };
+        let usual_leverage = quantile(|opinion| opinion.leverage, 0.9);
+        let mut fitted = Self {
+            model: NoiseModel::UNCHANGED,
+            typical_noise: quantile(|opinion| opinion.noise, 0.75),
+            trusted_leverage: Some(4.0 * usual_leverage.max(0.25)),
+            familiar_leverage: Some(2.5 * usual_leverage).filter(|&leverage| leverage > 0.0),
+        };
         let rows: Vec<_> =
             rows.iter().map(|&(opinion, value, weight)| (fitted.tempered(opinion), value, weight)).collect();
         fitted.model = NoiseModel::fit(&rows, 0.02).0;
 
         // The mean of all the members errs less than that of the judges, by spread · (1/judges − 1/members).
+        // Most members have also learned the fold that every judge lacks, which saves up to one spread more.
         let shares = rows.iter().map(|(opinion, ..)| {
             let (aleatoric, epistemic) = fitted.model.variances(opinion);
             opinion.spread / (aleatoric + epistemic)
         });
-        let saved = shares.sum::<f64>() / rows.len() as f64 * (1.0 / judges as f64 - 1.0 / members as f64);
+        let spreads =
+            1.0 / judges as f64 - 1.0 / members as f64 + 0.8 * (1.0 - judges as f64 / members as f64);
+        let saved = spreads * shares.sum::<f64>() / rows.len() as f64;
         fitted.model.scale((1.0 - saved).max(0.5));
         fitted
     }
 
     /// Widens the noise if `ahead`, rows later than any that their judge learned from, are missed by more than
     /// held-out rows are in general. Most held-out blocks have data on both sides, which new rows will not.
+    /// Their mean miss is a drift, which is taken to go on as far again.
     pub fn allow_for_drift(&mut self, general: &[(Opinion, f64, f64)], ahead: &[(Opinion, f64, f64)]) {
-        let mean_miss = |rows: &[(Opinion, f64, f64)]| {
+        let mean_miss = |rows: &[(Opinion, f64, f64)], size: fn(f64) -> f64| {
             let misses = rows.iter().map(|&(opinion, value, _)| {
                 let (aleatoric, epistemic) = self.model.variances(&self.tempered(opinion));
-                (value - opinion.mean).abs() / (aleatoric + epistemic).sqrt()
+                size((value - opinion.mean) / (aleatoric + epistemic).sqrt())
             });
             misses.sum::<f64>() / rows.len() as f64
         };
-        self.model.scale((mean_miss(ahead) / mean_miss(general)).powi(2).max(1.0));
+        let growth = mean_miss(ahead, f64::abs) / mean_miss(general, f64::abs);
+        self.model.scale(growth.powi(2).max(1.0) + mean_miss(ahead, |miss| miss).powi(2));
     }
 
-    /// Far from the data a network's σ may collapse or explode, and would take the epistemic part with it.
-    fn tempered(&self, opinion: Opinion) -> Opinion {
-        let Some(trusted) = self.trusted_leverage else { return opinion };
-        // The leverage is inversely proportional to σ, so one that has exploded hides how far the row is.
-        let reach = opinion.leverage * (opinion.noise / self.typical_noise).sqrt().max(1.0);
-        let doubt = 1.0 - 1.0 / (1.0 + (reach / trusted).powi(2));
-        let ratio = (self.typical_noise / opinion.noise).powf(doubt);
-        Opinion { noise: opinion.noise * ratio, leverage: opinion.leverage / ratio.sqrt(), ..opinion }
+    /// An opinion corrected for what a linearised network cannot know away from its data.
+    fn tempered(&self, mut opinion: Opinion) -> Opinion {
+        // Far from the data a network's σ may collapse or explode, and would take the epistemic part with it.
+        if let Some(trusted) = self.trusted_leverage {
+            // The leverage is inversely proportional to σ, so one that has exploded hides how far the row is.
+            let reach = opinion.leverage * (opinion.noise / self.typical_noise).sqrt().max(1.0);
+            let doubt = 1.0 - 1.0 / (1.0 + (reach / trusted).powi(2));
+            let ratio = (self.typical_noise / opinion.noise).powf(doubt);
+            (opinion.noise, opinion.leverage) = (opinion.noise * ratio, opinion.leverage / ratio.sqrt());
+        }
+        // Much data pins down the learned features even inside a gap, where the truth may need others. So a row
+        // there gets more variance, up to that of the noise, which is what could hide from the rows around it.
+        if let Some(familiar) = self.familiar_leverage {
+            let unlearned = 16.0 * (opinion.leverage - familiar).max(0.0);
+            opinion.leverage += unlearned / (1.0 + unlearned);
+        }
+        opinion
     }
 
     pub fn describe(&self) -> String {

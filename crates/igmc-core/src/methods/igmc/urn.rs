@@ -3,6 +3,9 @@
 /// A query is followed in at most this many outcomes: its likeliest classes, and all the rest as one.
 pub(in crate::methods) const MOST_OUTCOMES: usize = 6;
 
+/// The implicit steps in which a flow is followed.
+const FLOW_STAGES: usize = 2;
+
 pub(in crate::methods) type Outcomes = [f64; MOST_OUTCOMES];
 
 /// One member near one query. Outcome 0 is the reference, so its logit and its row and column of S are 0.
@@ -12,14 +15,28 @@ pub(crate) struct Local {
     pub logits: Outcomes,
     /// S = J g(G) Jᵀ: how the logits move for a unit of gradient.
     pub response: [Outcomes; MOST_OUTCOMES],
+    /// Whether training stops on its way, and not at a minimum.
+    pub flowing: bool,
 }
 
 impl Local {
     /// The probabilities of the outcomes after retraining with `counts` of their labels added.
     ///
-    /// The new logits solve z = f + S(n − |n| softmax z). With z = f + Su, that is the minimum of the convex
-    /// ½uᵀSu − Σ nₖ ln softmaxₖ z, which Newton's method finds with steps that are halved until they help.
+    /// A minimum feels only the final residual of a label. A flow feels the larger early ones too, so it is
+    /// followed in stages that each take an equal part of the labels' weight.
     pub fn after(&self, counts: &Outcomes) -> Outcomes {
+        let stages = if self.flowing { FLOW_STAGES } else { 1 };
+        let counts = counts.map(|count| count / stages as f64);
+        (0..stages)
+            .fold((self.logits, Outcomes::default()), |(logits, _), _| self.settled(&logits, &counts))
+            .1
+    }
+
+    /// The logits z = f + S(n − |n| softmax z) that `start` f becomes, and their probabilities.
+    ///
+    /// With z = f + Su, that is the minimum of the convex ½uᵀSu − Σ nₖ ln softmaxₖ z, which Newton's method finds
+    /// with steps that are halved until they help.
+    fn settled(&self, start: &Outcomes, counts: &Outcomes) -> (Outcomes, Outcomes) {
         let (size, total) = (self.outcomes, counts.iter().sum::<f64>());
         let moved = |push: &Outcomes| -> Outcomes {
             std::array::from_fn(|a| {
@@ -27,7 +44,7 @@ impl Local {
             })
         };
         let state = |push: &Outcomes, shift: &Outcomes| {
-            let logits: Outcomes = std::array::from_fn(|a| self.logits[a] + shift[a]);
+            let logits: Outcomes = std::array::from_fn(|a| start[a] + shift[a]);
             let (probabilities, normaliser) = softmax(&logits, size);
             let cost: f64 =
                 (0..size).map(|a| 0.5 * push[a] * shift[a] + counts[a] * (normaliser - logits[a])).sum();
@@ -63,7 +80,7 @@ impl Local {
                 break;
             }
         }
-        probabilities
+        (std::array::from_fn(|a| start[a] + shift[a]), probabilities)
     }
 
     /// Solves (I + |n|(diag p − ppᵀ)S) step = residual over the outcomes after the reference.
