@@ -69,7 +69,7 @@ def print_shares(results: dict[str, Any]) -> None:
     """Each kernel's rate as a share of the core's peak, with and without the arithmetic that it skips."""
     peak = max(result["peak"] for result in results.values())
     print(f"\nOne core's peak is {peak / 1e9:.0f} GFLOP/s.\n")
-    print("| Network | Kernel | Time a row | Share of peak | Counting skipped zeros |\n|---|---|---|---|---|")
+    print("| Network | Kernel | Time a row | Share of peak | With skipped work |\n|---|---|---|---|---|")
     for name, result in results.items():
         whole = {key: sum(kernel[key] for kernel in result["kernels"]) for key in ("needed", "plain")}
         for kernel in [

@@ -49,7 +49,7 @@ fn peak<S: Simd>(simd: S) -> f64 {
 }
 
 /// For each layer with weights and each direction: seconds a row, the operations of the plain formulas, and
-/// those of them that a max pool and its ReLU do not multiply by zero.
+/// what is left of them after Winograd's method and without the zeros behind a max pool and its ReLU.
 fn kernels(network: &Network, parameters: &[f32], inputs: &[f32], calls: usize) -> Vec<Value> {
     let count = Pass::comfortable_rows(network).clamp(8, BATCH);
     let rows = inputs.chunks(network.input().size()).take(count);
@@ -65,7 +65,7 @@ fn kernels(network: &Network, parameters: &[f32], inputs: &[f32], calls: usize) 
         let work = up_to(at + 1).work_per_row();
         let forward = 2.0 * (work - std::mem::replace(&mut earlier_work, work)) as f64;
         let backward = if block == 0 { forward } else { 2.0 * forward };
-        let mut alive = 1.0;
+        let (made, mut alive) = (pass.repeat(&weights, block, None), 1.0);
         if let [Layer::Relu, Layer::MaxPool { size, .. }, ..] = layers[at + 1..] {
             let part = up_to(at + 3);
             let weights = part.weights(&parameters[..part.parameter_count()], Reach::Outputs);
@@ -74,10 +74,10 @@ fn kernels(network: &Network, parameters: &[f32], inputs: &[f32], calls: usize) 
                 / (outputs.len() * size * size) as f64;
         }
         for (direction, plain, needed) in
-            [("forward", forward, forward), ("backward", backward, alive * backward)]
+            [("forward", forward, made * forward), ("backward", backward, alive * backward)]
         {
             let again =
-                || pass.repeat(&weights, block, (direction == "backward").then_some(&mut gradient[..]));
+                || _ = pass.repeat(&weights, block, (direction == "backward").then_some(&mut gradient[..]));
             let seconds = best_seconds(calls * BATCH / count, again) / count as f64;
             let name = format!("`{}` {direction}", layers[at]);
             found.push(json!({ "name": name, "seconds": seconds, "plain": plain, "needed": needed }));

@@ -183,7 +183,7 @@ impl Worker {
         let (size, random) = (shape.size(), *shift > 0 || network.has_dropout());
         let seed = if random { derive_seed(batch.seed, "chunk", chunk as u64) } else { 0 };
         for (rows, part) in rows.chunks(self.pass.capacity()).zip(0..) {
-            let inputs = rows.iter().map(|&row| examples.input(row, size));
+            let inputs = rows.iter().map(move |&row| examples.input(row, size));
             let masks = Masks::PerRow(seed.wrapping_add(part));
             let outputs = if *shift == 0 {
                 self.pass.forward(weights, inputs, masks)

@@ -157,7 +157,7 @@ impl Draws {
             input.iter_mut().for_each(|value| *value *= kept);
             dense.forward(
                 &packed[resumed],
-                Forward { rows, input, output: &mut common, saved: &mut [] },
+                Forward { rows, input, output: &mut common, saved: &mut [], memory: &mut Buffer::default() },
                 false,
             );
             // From here on, adding an input's terms takes them away.
@@ -171,6 +171,7 @@ impl Draws {
                     input: &earlier[stage].output,
                     output: &mut later[0].output,
                     saved: &mut [],
+                    memory: &mut Buffer::default(),
                 };
                 let weights = dense.rows_of(&packed[resumed], numbers, &mut memory);
                 dense.add_terms(taps.all(), weights, &common, forward, stages[resumed].rectifies());

@@ -82,11 +82,14 @@ impl Layout {
         let (size, mut count) = (self.shape.size(), 0);
         let (Runs { lines, length, step }, stride) = (self.runs(), self.row_stride());
         let mut places = stored.chunks_mut(stride);
-        let pairs = rows.map(|row| {
-            assert!(row.len() == size, "a row has another size");
-            count += 1;
-            (row, places.next().expect("there is room for every row"))
-        });
+        let pairs = rows.map(
+            #[inline(always)]
+            |row| {
+                assert!(row.len() == size, "a row has another size");
+                count += 1;
+                (row, places.next().expect("there is room for every row"))
+            },
+        );
         if length == size && self.border == 0 {
             copy_each(size, pairs);
             return count;

@@ -147,8 +147,13 @@ impl Pass {
         let stage = &self.network.stages[index];
         let (earlier, later) = self.tapes.split_at_mut(index);
         let input = earlier.last().map_or(&[][..], |tape| &tape.output);
-        let pass =
-            Forward { rows: self.rows, input, output: &mut later[0].output, saved: &mut later[0].saved };
+        let pass = Forward {
+            rows: self.rows,
+            input,
+            output: &mut later[0].output,
+            saved: &mut later[0].saved,
+            memory: &mut self.scratch.patches,
+        };
         match &stage.op {
             Op::Input => {}
             Op::Affine(affine) => affine.forward(packed, pass, stage.rectifies()),
@@ -256,8 +261,9 @@ impl Pass {
 
     /// For timing kernels, after [`backward`](Self::backward): runs the layer of one of the network's
     /// [blocks](Network::blocks) again. It goes backward if it is given room for the parameters' gradient.
+    /// Returns the share of the plain forward formula's multiplications that the layer makes.
     #[doc(hidden)]
-    pub fn repeat(&mut self, weights: &Weights, block: usize, gradient: Option<&mut [f32]>) {
+    pub fn repeat(&mut self, weights: &Weights, block: usize, gradient: Option<&mut [f32]>) -> f64 {
         let mut stages =
             self.network.stages.iter().enumerate().filter(|(_, stage)| !stage.parameters.is_empty());
         let (index, stage) = stages.nth(block).expect("the network has this block");
@@ -267,6 +273,8 @@ impl Pass {
             Some(all) => self.backward_stage(weights, index, 0..self.rows, to_input, Some(&mut all[range])),
             None => self.run(weights, index..index + 1, &mut None),
         }
+        let Op::Affine(affine) = &self.network.stages[index].op else { return 1.0 };
+        affine.winograd.as_ref().map_or(1.0, |winograd| winograd.share())
     }
 
     pub(crate) fn backward_stage(

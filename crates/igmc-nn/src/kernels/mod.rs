@@ -67,6 +67,12 @@ pub fn simd_name() -> &'static str {
     CHOSEN.0
 }
 
+/// The floats in one register.
+#[inline(always)]
+fn lanes_of<S: Simd>(_: S) -> usize {
+    S::f32s::LEN
+}
+
 #[inline(always)]
 pub(crate) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> f32x16<S> {
     f32x16::from_slice(simd, &values[at..at + LANES])

@@ -6,13 +6,13 @@ use std::ops::Deref;
 #[derive(Clone, Copy)]
 pub(crate) struct Offsets<'a> {
     offsets: &'a [u32],
-    farthest: u32,
+    farthest: usize,
 }
 
 impl<'a> Offsets<'a> {
     #[inline(always)]
     pub fn farthest(self) -> usize {
-        self.farthest as usize
+        self.farthest
     }
 
     #[inline(always)]
@@ -23,7 +23,7 @@ impl<'a> Offsets<'a> {
 
 impl<'a> From<&'a [u32]> for Offsets<'a> {
     fn from(offsets: &'a [u32]) -> Self {
-        Self { offsets, farthest: offsets.iter().fold(0, |most, &offset| most.max(offset)) }
+        Self { offsets, farthest: offsets.iter().fold(0, |most, &offset| most.max(offset)) as usize }
     }
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Table {
 impl Table {
     #[inline(always)]
     pub fn first(&self, count: usize) -> Offsets<'_> {
-        Offsets { offsets: &self.offsets[..count], farthest: self.farthest[count] }
+        Offsets { offsets: &self.offsets[..count], farthest: self.farthest[count] as usize }
     }
 
     #[inline(always)]

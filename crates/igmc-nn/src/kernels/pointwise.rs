@@ -52,7 +52,9 @@ impl Finish<'_> {
                 store(finished, values, at);
             }
         }
-        dispatch!(simd_level(), simd => run(simd, self, values));
+        if !matches!(self, Self::Keep) {
+            dispatch!(simd_level(), simd => run(simd, self, values));
+        }
     }
 }
 

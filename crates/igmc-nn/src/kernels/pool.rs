@@ -1,10 +1,12 @@
 //! Pooling over windows given as tables of offsets.
+#![allow(unsafe_code)]
 
 use fearless_simd::{dispatch, f32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::sparse::Pooled;
-use super::{LANES, load, simd_level, store};
+use super::unchecked::read;
+use super::{LANES, Offsets, load, simd_level, store};
 
 /// Window w reads `width` channels at each of `members[w * size..][..size]` and owns those at `places[w]`.
 #[derive(Clone, Copy)]
@@ -90,6 +92,7 @@ pub(crate) fn average(windows: Windows, input: &[f32], output: &mut [f32]) {
     #[simd]
     fn run<S: Simd>(simd: S, windows: Windows, input: &[f32], output: &mut [f32]) {
         for (members, &place) in windows.members.chunks_exact(windows.size).zip(windows.places) {
+            let members = Offsets::from(members);
             for channel in (0..windows.width).step_by(LANES) {
                 let sum = sum_at(simd, &input[channel..], members);
                 store(sum * (1.0 / windows.size as f32), output, place as usize + channel);
@@ -117,9 +120,9 @@ pub(crate) fn to_members(windows: Windows, gradient: &[f32], input: &mut [f32]) 
 }
 
 /// Sums the channels at every place into `sums`, or with `adding` onto them.
-pub(crate) fn channel_sums(values: &[f32], places: &[u32], sums: &mut [f32], adding: bool) {
+pub(crate) fn channel_sums(values: &[f32], places: Offsets, sums: &mut [f32], adding: bool) {
     #[simd]
-    fn run<S: Simd>(simd: S, values: &[f32], places: &[u32], sums: &mut [f32], adding: bool) {
+    fn run<S: Simd>(simd: S, values: &[f32], places: Offsets, sums: &mut [f32], adding: bool) {
         for channel in (0..sums.len()).step_by(LANES) {
             let sum = sum_at(simd, &values[channel..], places);
             store(if adding { load(simd, sums, channel) + sum } else { sum }, sums, channel);
@@ -129,12 +132,14 @@ pub(crate) fn channel_sums(values: &[f32], places: &[u32], sums: &mut [f32], add
 }
 
 #[inline(always)]
-fn sum_at<S: Simd>(simd: S, values: &[f32], places: &[u32]) -> f32x16<S> {
+fn sum_at<S: Simd>(simd: S, values: &[f32], places: Offsets) -> f32x16<S> {
+    assert!(places.farthest() + LANES <= values.len());
     // Several sums hide the latency of the addition.
     let ((groups, rest), mut sums) = (places.as_chunks::<4>(), [f32x16::splat(simd, 0.0); 4]);
     for group in groups {
         for (sum, &place) in sums.iter_mut().zip(group) {
-            *sum += load(simd, values, place as usize);
+            // SAFETY: the farthest place was checked above.
+            *sum += unsafe { read(simd, values.as_ptr(), place as usize) };
         }
     }
     for &place in rest {

@@ -30,7 +30,11 @@ pub(crate) fn copy_each<'a, 'b>(length: usize, pairs: impl Iterator<Item = (&'a 
         }
     }
     match length {
-        33.. | 0 => pairs.for_each(|(from, to)| to[..length].copy_from_slice(&from[..length])),
+        33.. | 0 => {
+            for (from, to) in pairs {
+                to[..length].copy_from_slice(&from[..length]);
+            }
+        }
         16.. => both_ends::<16>(length, pairs),
         8.. => both_ends::<8>(length, pairs),
         4.. => both_ends::<4>(length, pairs),

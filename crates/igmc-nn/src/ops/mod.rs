@@ -18,6 +18,8 @@ use crate::kernels::pointwise::Finish;
 pub(crate) struct Packed {
     /// For the forward pass.
     pub forward: Buffer,
+    /// For a forward pass by Winograd's method.
+    pub transformed: Buffer,
     /// For the gradient of the stage's input.
     pub backward: Buffer,
 }
@@ -29,6 +31,8 @@ pub(crate) struct Forward<'a> {
     pub output: &'a mut [f32],
     /// For the backward pass.
     pub saved: &'a mut [f32],
+    /// Working memory.
+    pub memory: &'a mut Buffer,
 }
 
 /// What a backward pass reads and writes, starting at its first row.

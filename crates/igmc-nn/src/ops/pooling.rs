@@ -28,7 +28,7 @@ impl Pooling {
         Windows { members: &self.members, places: &self.places, size, width }
     }
 
-    pub fn forward(&self, Forward { rows, input, output, saved }: Forward) {
+    pub fn forward(&self, Forward { rows, input, output, saved, .. }: Forward) {
         for row in 0..rows {
             let (input, output) =
                 (&input[row * self.input.row_stride()..], &mut output[row * self.output.row_stride()..]);

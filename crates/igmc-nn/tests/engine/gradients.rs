@@ -160,6 +160,10 @@ fn narrow_layers_and_every_kind_of_pool_match_finite_differences() {
         check(&network(Shape { height: 4, width: 6, channels: 3 }, "conv:20,pool", outputs), 3, 5);
     }
     check(&network(Shape::flat(9), "dense:17", 2), 300, 6);
+    for hidden in ["conv:20,conv:50:5,pool", "conv:9,conv:33:3:1:0,pool", "conv:16:1,conv:7:5:1:1,tanh,pool"]
+    {
+        check(&network(Shape { height: 9, width: 14, channels: 2 }, hidden, 2), 2, 9);
+    }
     for depth in 1..=5 {
         let shape = Shape { height: 12, width: 13, channels: depth };
         check(&network(shape, "conv:17:4:1:1,pool,conv:33,pool:3", 2), 2, 7);

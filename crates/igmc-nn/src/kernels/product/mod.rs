@@ -8,12 +8,14 @@
 
 mod panel;
 mod pooled;
+mod winograd;
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use self::panel::{Panel, tile_rows};
 pub(crate) use self::pooled::{MEMBERS, Maximum, pooled_product};
+pub(crate) use self::winograd::Winograd;
 use super::pointwise::{Finish, gated, rectified};
 use super::unchecked::{read, write};
 use super::{LANES, Offsets, simd_level};
@@ -47,6 +49,7 @@ pub(crate) enum Onto<'a> {
 }
 
 /// Writes row i of `onto + left × right` at `output[rows[i]..]`.
+#[inline(always)]
 pub(crate) fn product(left: Gathered, right: Strided, onto: Onto, output: &mut [f32], rows: Offsets) {
     finished_product(left, right, onto, Finish::Keep, output, rows);
 }
@@ -55,6 +58,7 @@ pub(crate) fn product(left: Gathered, right: Strided, onto: Onto, output: &mut [
 const DEPTH: usize = 1024;
 
 /// [`product`], with `finish` applied to each entry.
+#[inline(always)]
 pub(crate) fn finished_product(
     left: Gathered,
     right: Strided,
@@ -66,11 +70,11 @@ pub(crate) fn finished_product(
     if rows.is_empty() {
         return;
     }
-    let whole = Panel::checked(left, 0, right, onto, finish, output, rows);
-    let (mut panel, blocks) = (whole, whole.columns.len().div_ceil(DEPTH).max(1));
+    let mut panel = Panel::checked(left, 0, right, onto, finish, output, rows);
+    let (columns, blocks) = (panel.columns, panel.columns.len().div_ceil(DEPTH).max(1));
     for block in 0..blocks {
-        panel.columns = &whole.columns[block * DEPTH..whole.columns.len().min((block + 1) * DEPTH)];
-        panel.right = &whole.right[block * DEPTH * right.stride..];
+        panel.columns = &columns[block * DEPTH..columns.len().min((block + 1) * DEPTH)];
+        panel.right = &right.values[block * DEPTH * right.stride..];
         panel.onto = if block == 0 { onto } else { Onto::Output };
         panel.finish = if block + 1 == blocks { finish } else { Finish::Keep };
         panel.first_lane = 0;
@@ -122,7 +126,7 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     first: usize,
     output: &mut [f32],
 ) -> usize {
-    let mut sums = panel.sums::<S, ROWS, 1, VECTORS>(simd, first, [0]);
+    let mut sums = panel.sums::<S, ROWS, 1, VECTORS>(simd, first, [0], 0);
     let (places, output) = (tile_rows::<ROWS>(panel.rows, first), output.as_mut_ptr());
     // Each choice has a loop of its own, small enough to be unrolled.
     macro_rules! each {

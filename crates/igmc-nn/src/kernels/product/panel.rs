@@ -54,26 +54,34 @@ impl<'a> Panel<'a> {
     }
 
     /// For `ROWS` rows from `first`, each moved on by each of `members`: the bias plus the product.
+    /// The right factor is number `block` of several that follow each other.
     #[inline(always)]
     pub fn sums<S: Simd, const ROWS: usize, const COUNT: usize, const VECTORS: usize>(
         &self,
         simd: S,
         first: usize,
         members: [u32; COUNT],
+        block: usize,
     ) -> [[[f32x16<S>; VECTORS]; COUNT]; ROWS] {
+        let end = ((block + 1) * self.columns.len()).saturating_sub(1) * self.stride
+            + self.first_lane
+            + VECTORS * LANES;
+        assert!(block == 0 || end <= self.right.len());
         let mut start = [f32x16::splat(simd, 0.0); VECTORS];
         if let Onto::Row(bias) = self.onto {
+            let bias = &bias[self.first_lane..][..VECTORS * LANES];
             for vector in 0..VECTORS {
-                start[vector] = load(simd, bias, self.first_lane + vector * LANES);
+                start[vector] = load(simd, bias, vector * LANES);
             }
         }
         let mut sums = [[start; COUNT]; ROWS];
         let starts = tile_rows::<ROWS>(self.left_rows, first);
-        let mut right = self.right.as_ptr().wrapping_add(self.first_lane);
+        let mut right =
+            self.right.as_ptr().wrapping_add(block * self.columns.len() * self.stride + self.first_lane);
         for &column in self.columns {
             let mut factors = start;
             for vector in 0..VECTORS {
-                // SAFETY: `checked` saw that `right` has a row of this width for every column.
+                // SAFETY: `checked`, or the assertion above, saw a row of this width for every column.
                 factors[vector] = unsafe { read(simd, right, vector * LANES) };
             }
             for member in 0..COUNT {

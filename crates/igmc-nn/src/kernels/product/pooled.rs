@@ -7,7 +7,7 @@ use super::panel::{Panel, tile_rows};
 use super::{Gathered, Onto, Strided};
 use crate::kernels::pointwise::Finish;
 use crate::kernels::unchecked::{read, write};
-use crate::kernels::{LANES, Offsets, simd_level};
+use crate::kernels::{LANES, Offsets, lanes_of, simd_level};
 
 /// The members of a pooling window that are multiplied together.
 pub(crate) const MEMBERS: usize = 4;
@@ -43,11 +43,6 @@ pub(crate) fn pooled_product(
     });
 }
 
-#[inline(always)]
-fn lanes_of<S: Simd>(_: S) -> usize {
-    S::f32s::LEN
-}
-
 /// Covers a panel with tiles of `WINDOWS` windows, and returns its width.
 #[inline(never)]
 #[simd]
@@ -61,13 +56,9 @@ fn sweep_windows<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
     let (groups, rectify) = (pool.members.as_slice().as_chunks::<MEMBERS>().0, pool.rectify);
     for (group, &members) in groups.iter().enumerate() {
         let round = Round { members, later: group > 0, rectify: rectify && group + 1 == groups.len(), width };
-        let mut first = 0;
-        while first < panel.rows.len() {
-            first += if panel.rows.len() - first >= WINDOWS {
-                pool_tile::<S, WINDOWS, VECTORS>(simd, panel, first, round, pool.winners, output)
-            } else {
-                pool_tile::<S, 1, VECTORS>(simd, panel, first, round, pool.winners, output)
-            };
+        for first in (0..panel.rows.len()).step_by(WINDOWS) {
+            let sums = panel.sums::<S, WINDOWS, MEMBERS, VECTORS>(simd, first, members, 0);
+            store_maxima(sums, panel, first, round, pool.winners, output);
         }
     }
     VECTORS * LANES
@@ -75,24 +66,24 @@ fn sweep_windows<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
 
 /// Some members of every window. A `later` round must also beat the winners so far.
 #[derive(Clone, Copy)]
-struct Round {
-    members: [u32; MEMBERS],
-    later: bool,
-    rectify: bool,
-    width: usize,
+pub(super) struct Round {
+    pub members: [u32; MEMBERS],
+    pub later: bool,
+    pub rectify: bool,
+    pub width: usize,
 }
 
-/// Pools and stores `WINDOWS` windows, and returns their number.
+/// Pools and stores `WINDOWS` windows from number `first` on. Those past the end repeat the last.
 #[inline(always)]
-fn pool_tile<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
-    simd: S,
+pub(super) fn store_maxima<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
+    sums: [[[f32x16<S>; VECTORS]; MEMBERS]; WINDOWS],
     panel: &Panel,
     first: usize,
     round: Round,
     winners: &mut [u32],
     output: &mut [f32],
-) -> usize {
-    let sums = panel.sums::<S, WINDOWS, MEMBERS, VECTORS>(simd, first, round.members);
+) {
+    let (simd, last) = (sums[0][0][0].simd, panel.rows.len() - 1);
     let (places, winners) = (tile_rows::<WINDOWS>(panel.rows, first), winners.as_mut_ptr().cast::<f32>());
     let (output, floor) =
         (output.as_mut_ptr(), f32x16::splat(simd, if round.rectify { 0.0 } else { f32::NEG_INFINITY }));
@@ -107,8 +98,8 @@ fn pool_tile<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
                     (rival.max(best), rival.simd_gt(best).select(f32x16::splat(simd, label), winner));
             }
             let lane = panel.first_lane + vector * LANES;
-            let (place, record) = (places[window] + lane, (first + window) * round.width + lane);
-            // SAFETY: `checked` saw the farthest row plus the width, and `pooled_product` the room for winners.
+            let (place, record) = (places[window] + lane, (first + window).min(last) * round.width + lane);
+            // SAFETY: `checked` saw the farthest row plus the width, and its caller the room for winners.
             unsafe {
                 if round.later {
                     let rival = read(simd, output, place);
@@ -120,5 +111,4 @@ fn pool_tile<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
             }
         }
     }
-    WINDOWS
 }

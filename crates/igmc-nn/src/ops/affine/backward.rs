@@ -46,7 +46,7 @@ impl Affine {
                 to_input.fill(0.0);
             }
             if let Some((_, biases)) = &mut sums {
-                pool::channel_sums(gradient, &places, biases, first > 0);
+                pool::channel_sums(gradient, places, biases, first > 0);
             }
             let onto = if first == 0 { Onto::Zero } else { Onto::Output };
             let patches = self.patches.first(places.len() * self.window_size);
@@ -105,6 +105,7 @@ impl Affine {
     }
 
     /// Takes each patch's gradient through the filters to the pixels under it, and then through their slopes.
+    #[inline(always)]
     fn spread_to_input(
         &self,
         packed: &Packed,
@@ -142,6 +143,7 @@ impl Affine {
     }
 
     /// The gradient as an evenly spaced patch × channel matrix, and the offsets of its rows.
+    #[inline(always)]
     fn by_patch<'a>(&'a self, pooled: &Pooled<'a>, memory: &'a mut Buffer) -> (Strided<'a>, Offsets<'a>) {
         let (width, patches) = (self.width, pooled.places.len() * self.window_size);
         if self.dense {

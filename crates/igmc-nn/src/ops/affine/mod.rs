@@ -4,12 +4,12 @@
 //! A max pool and a ReLU that follow are done here, before the convolution's sums leave the registers.
 
 mod backward;
+mod forward;
 
-use super::{Forward, Packed};
+use super::Packed;
 use crate::kernels::narrow;
 use crate::kernels::picked::Filter;
-use crate::kernels::pointwise::Finish;
-use crate::kernels::product::{Gathered, MEMBERS, Maximum, Onto, Strided, finished_product, pooled_product};
+use crate::kernels::product::{MEMBERS, Strided, Winograd};
 use crate::kernels::sparse::Survivors;
 use crate::kernels::{Buffer, LANES, Offsets, Table, evenly, padded, reshape, row_stride};
 use crate::layout::{Layout, Window, grid};
@@ -20,8 +20,8 @@ const GROUP_PATCHES: usize = 256;
 /// Working memory that the stages of a pass share.
 #[derive(Clone, Default)]
 pub(crate) struct Scratch {
-    /// Patch × channel.
-    patches: Buffer,
+    /// Patch × channel, or an image as the forward pass has transformed it.
+    pub patches: Buffer,
     /// The parameters' gradient, with padded rows.
     gradient: Buffer,
     /// The same, as channel × patch.
@@ -45,6 +45,8 @@ pub(crate) struct Affine {
     input: Layout,
     output: Layout,
     form: Form,
+    /// How the forward pass saves multiplications, if it can.
+    pub winograd: Option<Winograd>,
     pub channels: usize,
     /// `channels` in whole vectors.
     width: usize,
@@ -119,10 +121,16 @@ impl Affine {
         } else {
             Form::Wide
         };
+        let winograd = ((pool.size, pool.stride, stride) == (2, 2, 1))
+            .then(|| {
+                Winograd::new(input, kernel.0, &Vec::from_iter(windows.iter().map(|&(window, _)| window)))
+            })
+            .flatten();
         let padded_members =
             (0..members.len().next_multiple_of(MEMBERS)).map(|at| members[at.min(members.len() - 1)]);
         Self {
             form,
+            winograd,
             channels,
             width,
             dense,
@@ -172,6 +180,9 @@ impl Affine {
         let narrow = self.is_narrow();
         Packed {
             forward: Buffer::zeros(if narrow { 1 } else { self.taps.len() + 1 } * row_stride(self.channels)),
+            transformed: Buffer::zeros(
+                self.winograd.as_ref().map_or(0, Winograd::filter_rows) * row_stride(self.channels),
+            ),
             backward: Buffer::zeros(if backward || narrow {
                 self.channels * self.filter_stride()
             } else {
@@ -191,6 +202,12 @@ impl Affine {
             return;
         }
         reshape::pad_rows(parameters, self.channels, &mut packed.forward, stride);
+        if let Some(winograd) = &self.winograd {
+            winograd.transform_filters(
+                Strided { values: &packed.forward, stride, width: self.width },
+                &mut packed.transformed,
+            );
+        }
         if !packed.backward.is_empty() {
             for (run, &start) in starts.iter().enumerate() {
                 let from = (&packed.forward[run * length * stride..], stride);
@@ -221,50 +238,5 @@ impl Affine {
     /// The rows of a dense layer's input.
     fn input_rows<'a>(&self, values: &'a [f32]) -> Strided<'a> {
         Strided { values, stride: self.input.row_stride(), width: self.line_size }
-    }
-
-    /// With `rectify`, a ReLU follows.
-    pub fn forward(&self, packed: &Packed, pass: Forward, rectify: bool) {
-        let filters =
-            Strided { values: &packed.forward, stride: row_stride(self.channels), width: self.width };
-        for (first, origins, places) in self.groups(pass.rows) {
-            let values = &pass.input[first * self.input.row_stride()..];
-            let output = &mut pass.output[first * self.output.row_stride()..];
-            if self.is_narrow() {
-                let (filters, biases) = (self.filter_line(packed, 0), &packed.forward[..self.channels]);
-                narrow::forward(self.input_rows(values), filters, biases, output, &places);
-                continue;
-            }
-            let left = Gathered { values, rows: origins, columns: self.taps.all() };
-            let bias = &packed.forward[self.taps.len() * filters.stride..];
-            if self.window_size == 1 {
-                finished_product(left, filters, Onto::Row(bias), Finish::relu(rectify), output, places);
-            } else {
-                let winners = bytemuck::cast_slice_mut(&mut pass.saved[first * self.saved_size()..]);
-                let pool = Maximum { members: self.members.all(), winners, rectify };
-                pooled_product(left, filters, bias, pool, output, places);
-            }
-        }
-    }
-
-    /// The weights of the inputs with the given `numbers`, copied to `memory`.
-    pub fn rows_of<'a>(&self, packed: &Packed, numbers: &[u32], memory: &'a mut Buffer) -> Strided<'a> {
-        let (values, stride) = (memory.at_least(numbers.len() * self.width), row_stride(self.channels));
-        reshape::gather_rows(&packed.forward, numbers, stride, values, self.width);
-        Strided { values, stride: self.width, width: self.width }
-    }
-
-    /// The forward pass of a dense layer from the inputs at `taps` alone, added to `base` instead of the biases.
-    pub fn add_terms(&self, taps: Offsets, weights: Strided, base: &[f32], pass: Forward, rectify: bool) {
-        for (first, origins, places) in self.groups(pass.rows) {
-            let left = Gathered {
-                values: &pass.input[first * self.input.row_stride()..],
-                rows: origins,
-                columns: taps,
-            };
-            let start = first * self.output.row_stride();
-            let (base, output) = (Onto::Matrix(&base[start..]), &mut pass.output[start..]);
-            finished_product(left, weights, base, Finish::relu(rectify), output, places);
-        }
     }
 }
