@@ -104,7 +104,7 @@ def scrambled(rows: pd.DataFrame) -> pd.DataFrame:
 def classes() -> Rows:
     """Default table models against their own chains, at the most doubtful unseen and scrambled rows.
 
-    Each query has its own trainings: where few rows are in doubt, the labels of other queries would resist its own.
+    Queries share no trainings: where few rows are in doubt, their labels would resist one another.
     """
     for name, target in CLASSES.items():
         model, train, unseen = fitted(f"tables/{name}", target)

@@ -16,7 +16,7 @@ LEVEL = 0.95
 
 
 class Thirds:
-    """Three stratified folds. It has no `n_splits`, so calibration accepts a class with fewer than three rows."""
+    """Three stratified folds. Without `n_splits`, calibration accepts a class of fewer than three rows."""
 
     split = StratifiedKFold(3, shuffle=True, random_state=0).split
     get_n_splits = StratifiedKFold(3).get_n_splits
