@@ -196,6 +196,12 @@ impl Linearised {
         Ok(Self { members, covariances, response })
     }
 
+    /// Of `members` that predict together, every so many give the response. For a table that is most of the work,
+    /// and alternate members of eight still leave out each row equally often.
+    pub(super) fn responder_spacing(&self, members: usize) -> usize {
+        if members >= 8 && !self.members.plan().network.input().is_image() { 2 } else { 1 }
+    }
+
     /// Memory for measuring up to `rows` rows, and how many it takes at a time.
     pub fn probe(&self, rows: usize) -> (Probe, usize) {
         let network = &self.members.plan().network;

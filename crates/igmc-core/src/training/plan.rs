@@ -155,7 +155,7 @@ impl Plan {
             Head::Softmax => vec![
                 (block(Layer::Relu, 0.2).repeat(2), prior(5.0, 0.01)),
                 (block(Layer::Silu, 0.1), prior(2.0, 0.015)),
-                (waved(Layer::Relu, 0.2), decaying),
+                (waved(Layer::Relu, 0.3), decaying),
                 (waved(Layer::Silu, 0.0), usual),
             ],
             Head::Gaussian { .. } => vec![

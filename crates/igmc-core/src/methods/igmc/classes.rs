@@ -13,7 +13,8 @@ pub(super) fn urns(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> (D
     let mean = mean_probabilities(linearised, who, inputs);
     let followed = followed(linearised);
     let leaders: Vec<Vec<usize>> = mean.rows().into_iter().map(|row| likeliest(row, followed)).collect();
-    let locals = locals(linearised, who, inputs, &leaders);
+    let who = Vec::from_iter(who.iter().copied().step_by(linearised.responder_spacing(who.len())));
+    let locals = locals(linearised, &who, inputs, &leaders);
     let share = locals.chunks(who.len()).map(urn_step).collect::<Array1<f64>>();
     (Dirichlet { mean, share }, locals.chunks(who.len()).map(strangeness).collect())
 }

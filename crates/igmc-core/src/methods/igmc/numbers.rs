@@ -13,7 +13,7 @@ use crate::prediction::{Mixture, Prediction};
 use crate::training::{Folds, Problem};
 use crate::{Result, Runner};
 
-/// Row × target × member: each member's (mean, σ², h).
+/// Row × target × member: each member's (mean, σ², h). One that gives no response shares the σ²h of the last that does.
 pub(super) fn leverages(linearised: &Linearised, who: &[usize], inputs: &[f32]) -> Vec<(f64, f64, f64)> {
     let plan = linearised.members.plan();
     let (size, targets) = (plan.network.input().size(), plan.network.outputs() / 2);
@@ -21,22 +21,29 @@ pub(super) fn leverages(linearised: &Linearised, who: &[usize], inputs: &[f32]) 
     let mut said = vec![(0.0, 0.0, 0.0); inputs.len() / size * targets * who.len()];
     let (mut probe, capacity) = linearised.probe(inputs.len() / size);
     for (place, &member) in who.iter().enumerate() {
-        let weights = &linearised.members.weights()[member];
+        let (weights, responds) =
+            (&linearised.members.weights()[member], place % linearised.responder_spacing(who.len()) == 0);
         for (inputs, said) in
             inputs.chunks(capacity * size).zip(said.chunks_mut(capacity * targets * who.len()))
         {
             let outputs = probe.forward(weights, inputs).to_vec();
             for target in 0..targets {
-                let direction: Vec<f32> =
-                    (0..outputs.len()).map(|at| f32::from(at % (2 * targets) == target)).collect();
-                probe.measure(weights, &linearised.covariances[member], &direction);
+                if responds {
+                    let direction =
+                        Vec::from_iter((0..outputs.len()).map(|at| f32::from(at % (2 * targets) == target)));
+                    probe.measure(weights, &linearised.covariances[member], &direction);
+                }
                 for (row, outputs) in outputs.chunks(2 * targets).enumerate() {
-                    let scale = gaussian_scale(outputs[targets + target]);
-                    let leverage = (f64::from(Head::mean_curvature(beta, scale))
-                        * probe.covariance(row, 0, 0))
-                    .min(1e30);
-                    said[(row * targets + target) * who.len() + place] =
-                        (f64::from(outputs[target]), f64::from(scale).powi(2), leverage);
+                    let (scale, at) = (
+                        gaussian_scale(outputs[targets + target]),
+                        (row * targets + target) * who.len() + place,
+                    );
+                    let noise = f64::from(scale).powi(2);
+                    let leverage = match responds {
+                        true => f64::from(Head::mean_curvature(beta, scale)) * probe.covariance(row, 0, 0),
+                        false => said[at - 1].1 * said[at - 1].2 / noise,
+                    };
+                    said[at] = (f64::from(outputs[target]), noise, leverage.min(1e30));
                 }
             }
         }
