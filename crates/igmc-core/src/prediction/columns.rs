@@ -168,7 +168,10 @@ fn regression_columns(
     let total = moments.total();
     let [lower, upper] = tails.map(|p| mixture.quantile(p));
     let credible = block.has_epistemic().then(|| {
-        Array2::from_shape_fn(total.dim(), |(row, target)| mixture.expectation_quantiles(row, target, tails))
+        let mut finders = Vec::from_iter(
+            (0..total.ncols()).map(|target| mixture.expectation_quantiles_by_row(target, tails)),
+        );
+        Array2::from_shape_fn(total.dim(), |(row, target)| finders[target](row))
     });
     let share = moments.epistemic.as_ref().map(|part| part / &total);
     let parts = [

@@ -106,8 +106,11 @@ impl Mixture {
 
     /// The posterior of one expectation.
     pub(super) fn expectation(&self, row: usize, target: usize) -> Marginal {
-        let kernel = Kernel::new(self.degrees_of_freedom[target].filter(|_| self.mean_variance.is_some()));
-        Marginal::new(kernel, self.components(row, target, false))
+        Marginal::new(self.expectation_kernel(target), self.components(row, target, false))
+    }
+
+    fn expectation_kernel(&self, target: usize) -> Kernel {
+        Kernel::new(self.degrees_of_freedom[target].filter(|_| self.mean_variance.is_some()))
     }
 
     /// Quantiles of one expectation. Past the outermost of a few draws they are a moment-matched normal's.
@@ -117,11 +120,25 @@ impl Mixture {
         target: usize,
         levels: [f64; N],
     ) -> [f64; N] {
-        let mut marginal = self.expectation(row, target);
-        if marginal.is_sample() {
-            marginal.sample_quantiles(levels, |mean, variance, p| mean + variance.sqrt() * normal_quantile(p))
-        } else {
-            levels.map(|p| marginal.quantile(marginal.locate(p)))
+        self.expectation_quantiles_by_row(target, levels)(row)
+    }
+
+    /// The same for row after row. They share the kernel's own quantiles, which are slow to find.
+    pub(super) fn expectation_quantiles_by_row<const N: usize>(
+        &self,
+        target: usize,
+        levels: [f64; N],
+    ) -> impl FnMut(usize) -> [f64; N] {
+        let mut marginal = Marginal::new(self.expectation_kernel(target), std::iter::empty());
+        let located = levels.map(|p| marginal.locate(p));
+        move |row| {
+            marginal.refill(self.components(row, target, false));
+            if marginal.is_sample() {
+                marginal
+                    .sample_quantiles(levels, |mean, variance, p| mean + variance.sqrt() * normal_quantile(p))
+            } else {
+                located.map(|level| marginal.quantile(level))
+            }
         }
     }
 
