@@ -68,9 +68,13 @@ def limits(options: argparse.Namespace) -> None:
 def copula(options: argparse.Namespace) -> None:
     """The usual job of Fong, Holmes and Walker, and a longer sample."""
     galaxies = np.loadtxt(options.data / "tables" / "galaxies.csv", skiprows=1)
-    random, chains = np.random.default_rng(0), 200 if options.quick else 1000
-    longer = random.choice(galaxies, 1000) + random.normal(0, galaxies.std() / 4, 1000)
-    for name, values, depth in [("the galaxies", galaxies, 5000), ("1,000 rows", longer, 1000)]:
+    random = np.random.default_rng(0)
+    longer = random.choice(galaxies, 1000) + random.normal(0, galaxies.std() / 10, 1000)
+    for name, values, chains, depth in [
+        ("the galaxies", galaxies, 1000, 5000),
+        ("1,000 rows", longer, 200, 20_000),
+    ]:
+        chains //= 2 if options.quick else 1
         job = f"copula on {name}, {chains:,} chains of {depth:,} steps"
         others = peers.copula(values, chains, depth)
         race(job, values, others, family="copula", prior=0, chains=chains, depth=depth)

@@ -1,4 +1,4 @@
-"""Put intervals on a regression, and find the rows to distrust."""
+"""Put intervals on a regression, and find the rows to distrust. It needs pandas."""
 
 import numpy as np
 import pandas as pd
