@@ -1,17 +1,19 @@
 //! An orthonormal basis for one side of a layer. A wide side is cut into independent parts, so that neither
-//! memory nor time grows with the square of its width.
+//! memory nor time grows with the square of its width. One that is much wider than the data is long gets a thin
+//! basis instead: that of the data's span, with one more coordinate for everything outside it.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::linear_algebra::Symmetric;
+use super::linear_algebra::{Symmetric, principal_axes};
 use super::matrix::{Matrix, View};
 use crate::kernels::padded;
 use crate::kernels::pointwise::dot;
 use crate::kernels::product::Onto;
 
-/// Square matrices along a diagonal: first second moments, and then their eigenvectors.
+/// Square matrices along a diagonal: first second moments, and then their eigenvectors. A thin basis is one tall
+/// matrix, whose last column is 0.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Basis(Vec<Matrix>);
 
@@ -28,6 +30,27 @@ impl Basis {
         )
     }
 
+    /// The thin basis of the span of `rows`, which must be at least 2 fewer than their length.
+    pub fn spanning(rows: &Matrix) -> Self {
+        let axes = principal_axes(rows);
+        let entry = |row, column| if column < axes.ncols() { axes[(row, column)] as f32 } else { 0.0 };
+        Self(vec![Matrix::from_fn(rows.columns, axes.ncols() + 1, entry)])
+    }
+
+    pub fn is_thin(&self) -> bool {
+        matches!(&self.0[..], [only] if only.columns < only.rows)
+    }
+
+    /// The number of values.
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|part| part.rows).sum()
+    }
+
+    /// The number of coordinates.
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|part| part.columns).sum()
+    }
+
     fn parts(&self) -> impl Iterator<Item = (Range<usize>, &Matrix)> {
         self.0.iter().scan(0, |end, part| {
             *end += part.rows;
@@ -36,8 +59,10 @@ impl Basis {
     }
 
     pub fn fits(&self, width: usize) -> bool {
-        self.parts().all(|(range, part)| part.rows == part.columns && padded(range.start) == range.start)
-            && self.parts().last().is_some_and(|(range, _)| range.end == width)
+        let is_square = |(range, part): (Range<usize>, &Matrix)| {
+            part.rows == part.columns && padded(range.start) == range.start
+        };
+        (self.is_thin() || self.parts().all(is_square)) && self.width() == width
     }
 
     /// Adds the outer product of each of `rows` with itself.
@@ -82,15 +107,27 @@ impl Basis {
 
     /// The square of each value's scale, which is 1 unless the eigenvectors are adaptive.
     pub fn squared_scales(&self) -> impl Iterator<Item = f32> {
-        self.0.iter().flat_map(|part| (0..part.rows).map(|row| dot(part.row(row), part.row(row))))
+        let rows = self.0.iter().flat_map(|part| (0..part.rows).map(|row| part.row(row)));
+        rows.map(|row| if self.is_thin() { 1.0 } else { dot(row, row) })
     }
 
     /// Writes the coordinates of each of `rows`.
     pub fn rotate(&self, rows: View, rotated: &mut Matrix) {
-        rotated.resize(rows.size.0, rows.size.1);
+        rotated.resize(rows.size.0, self.size());
         for (range, part) in self.parts() {
             rotated.write_product(range.start, Onto::Zero, rows.columns(range), part, 0..part.columns);
         }
+    }
+
+    /// Writes their squares. The last of a thin basis is the squared distance from its span.
+    pub fn squared_coordinates(&self, rows: &Matrix, squares: &mut Matrix) {
+        self.rotate(rows.view(), squares);
+        for row in (0..rows.rows).filter(|_| self.is_thin()) {
+            let inside = squares.row_mut(row);
+            let outside = dot(rows.row(row), rows.row(row)) - dot(inside, inside);
+            inside[inside.len() - 1] = outside.abs().sqrt();
+        }
+        squares.map(|value| value * value);
     }
 
     /// The transpose, which takes coordinates back to a step in the values.
@@ -98,7 +135,7 @@ impl Basis {
         Self(
             self.0
                 .iter()
-                .map(|part| Matrix::from_fn(part.rows, part.rows, |row, column| part.row(column)[row]))
+                .map(|part| Matrix::from_fn(part.columns, part.rows, |row, column| part.row(column)[row]))
                 .collect(),
         )
     }

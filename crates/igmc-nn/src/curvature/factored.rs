@@ -12,7 +12,7 @@ use super::site::{Site, sites};
 use super::{Scratch, Terms};
 use crate::kernels::pointwise::{add_products, dot, multiply};
 use crate::kernels::product::Onto;
-use crate::{Block, Noise, Pass, Weights};
+use crate::{Noise, Pass, Weights};
 
 const WIDEST_INPUTS: usize = 1024;
 const WIDEST_OUTPUTS: usize = 256;
@@ -26,6 +26,29 @@ pub(super) struct Factors {
     scales: Matrix,
 }
 
+/// What the first pass keeps of a layer's inputs.
+enum Inputs {
+    Moments(Basis),
+    /// The weighted inputs themselves, where the rows are few.
+    Rows(Matrix),
+}
+
+impl Inputs {
+    /// Adds each of `terms`. Those with one of `places` in common are positive multiples of one input.
+    fn add(&mut self, terms: &Matrix, places: &[usize]) {
+        match self {
+            Self::Moments(moments) => moments.add_outer_products(terms),
+            Self::Rows(rows) => {
+                for (term, &place) in places.iter().take(terms.rows).enumerate() {
+                    for (sum, &value) in rows.row_mut(place).iter_mut().zip(terms.row(term)) {
+                        *sum = (*sum * *sum + value * value).sqrt().copysign(value);
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// One pass over the terms finds the bases, and a second the eigenvalues.
 pub(super) fn measure(
     weights: &Weights,
@@ -35,16 +58,24 @@ pub(super) fn measure(
 ) -> Vec<Factors> {
     let network = weights.network();
     let Scratch { gradient, matrices: [first, second, third], .. } = &mut Scratch::default();
+    let places = terms.places();
+    let rows = places.last().map_or(1, |last| last + 1);
     let empty = |site: Site| {
-        (Basis::zeros(site.block.fan_in + 1, WIDEST_INPUTS), Basis::zeros(site.block.outputs, WIDEST_OUTPUTS))
+        let width = site.block.fan_in + 1;
+        let thin = site.dense_taps.is_some() && !adaptive && rows < (width / 2).min(WIDEST_INPUTS);
+        let inputs = match thin {
+            true => Inputs::Rows(Matrix::zeros(rows, width)),
+            false => Inputs::Moments(Basis::zeros(width, WIDEST_INPUTS)),
+        };
+        (inputs, Basis::zeros(site.block.outputs, WIDEST_OUTPUTS))
     };
-    let mut moments: Vec<_> = sites(network).map(empty).collect();
+    let (mut moments, mut places) = (Vec::from_iter(sites(network).map(empty)), &places[..]);
     terms.for_each_batch(weights, proceed, &mut |pass| {
         for (site, (inputs, outputs)) in sites(network).zip(&mut moments) {
             let Some(taps) = site.dense_taps else {
                 for row in 0..pass.rows() {
                     let gradient = site.gradient(weights, pass, row, gradient);
-                    inputs.add_outer_products(first.copy(gradient.transposed()));
+                    inputs.add(first.copy(gradient.transposed()), &[]);
                     outputs.add_outer_products(first.copy(gradient));
                 }
                 continue;
@@ -57,17 +88,22 @@ pub(super) fn measure(
                 first.row_mut(row).iter_mut().for_each(|value| *value *= of_outputs);
                 second.row_mut(row).iter_mut().for_each(|value| *value *= of_inputs);
             }
-            inputs.add_outer_products(first);
+            inputs.add(first, places);
             outputs.add_outer_products(second);
         }
+        places = &places[pass.rows()..];
     });
 
-    let unscaled = |(site, (inputs, outputs)): (Site, (Basis, Basis))| Factors {
-        inputs: if adaptive { inputs.into_adaptive_eigenvectors() } else { inputs.into_eigenvectors() },
-        outputs: outputs.into_eigenvectors(),
-        scales: Matrix::zeros(site.block.fan_in + 1, site.block.outputs),
+    let unscaled = |(inputs, outputs): (Inputs, Basis)| {
+        let inputs = match inputs {
+            Inputs::Moments(moments) if adaptive => moments.into_adaptive_eigenvectors(),
+            Inputs::Moments(moments) => moments.into_eigenvectors(),
+            Inputs::Rows(rows) => Basis::spanning(&rows),
+        };
+        let scales = Matrix::zeros(inputs.size(), outputs.size());
+        Factors { inputs, outputs: outputs.into_eigenvectors(), scales }
     };
-    let mut layers: Vec<_> = sites(network).zip(moments).take_while(|_| proceed()).map(unscaled).collect();
+    let mut layers: Vec<_> = moments.into_iter().take_while(|_| proceed()).map(unscaled).collect();
     terms.for_each_batch(weights, proceed, &mut |pass| {
         for (site, layer) in sites(network).zip(&mut layers) {
             let Some(taps) = site.dense_taps else {
@@ -79,6 +115,7 @@ pub(super) fn measure(
                 }
                 continue;
             };
+            // Outside a thin basis's span the eigenvalues are 0, as is its last coordinate here.
             site.read_inputs(taps, network, pass, first);
             layer.inputs.rotate(first.view(), second);
             layer.outputs.rotate(site.output_gradients(network, pass), third);
@@ -113,8 +150,7 @@ pub(super) fn whiten(
             if let Some(taps) = site.dense_taps {
                 // Σᵢ (Uᵀa)ᵢ² g(λᵢⱼ), the same for every direction.
                 site.read_inputs(taps, network, pass, first);
-                layer.inputs.rotate(first.view(), second);
-                second.map(|value| value * value);
+                layer.inputs.squared_coordinates(first, second);
                 roots.resize(pass.rows(), outputs).write_product(
                     0,
                     Onto::Zero,
@@ -159,7 +195,8 @@ impl Factors {
     }
 
     pub fn eigenvalues(&self) -> impl Iterator<Item = f64> {
-        self.scales.entries().map(f64::from)
+        let outside = (self.inputs.width() - self.inputs.size()) * self.scales.columns;
+        self.scales.entries().map(f64::from).chain(std::iter::repeat_n(0.0, outside))
     }
 
     /// The square of each parameter's scale.
@@ -173,28 +210,43 @@ impl Factors {
         filtered
     }
 
-    pub fn fits(&self, block: &Block) -> bool {
-        let size = (block.fan_in + 1, block.outputs);
-        self.inputs.fits(size.0)
-            && self.outputs.fits(size.1)
-            && self.scales.view().size == size
+    pub fn fits(&self, site: &Site) -> bool {
+        self.inputs.fits(site.block.fan_in + 1)
+            && self.outputs.fits(site.block.outputs)
+            && (site.dense_taps.is_some() || !self.inputs.is_thin())
+            && !self.outputs.is_thin()
+            && self.scales.view().size == (self.inputs.size(), site.block.outputs)
             && self.scales.entries().all(|scale| scale >= 0.0)
     }
 
     pub fn draw(&self, noise: &mut Noise) -> Vec<f32> {
-        let (mut scaled, mut normals) = (self.scales.clone(), vec![0.0; self.scales.columns]);
-        scaled.map(f32::sqrt);
-        for row in 0..scaled.rows {
-            noise.fill_normal(&mut normals);
-            multiply(scaled.row_mut(row), &normals);
-        }
-        let inverse = Self {
-            inputs: self.inputs.inverse(),
-            outputs: self.outputs.inverse(),
-            scales: Matrix::default(),
+        let mut normal = |mut variances: Matrix| {
+            let mut normals = vec![0.0; variances.columns];
+            variances.map(f32::sqrt);
+            for row in 0..variances.rows {
+                noise.fill_normal(&mut normals);
+                multiply(variances.row_mut(row), &normals);
+            }
+            variances
         };
-        let mut offsets = Matrix::default();
-        inverse.rotate(scaled.view(), &mut Matrix::default(), &mut offsets);
+        let (size, outputs) = self.scales.view().size;
+        let mut coordinates = normal(self.scales.clone());
+        let [mut half, mut offsets] = [Matrix::default(), Matrix::default()];
+        // For a thin basis, every direction first gets the outside's variance, and then the span's part is replaced.
+        let everywhere = self.inputs.is_thin().then(|| {
+            normal(Matrix::from_fn(outputs, self.inputs.width(), |output, _| {
+                self.scales.row(size - 1)[output]
+            }))
+        });
+        if let Some(everywhere) = &everywhere {
+            self.inputs.rotate(everywhere.view(), &mut half);
+            coordinates = Matrix::from_fn(size, outputs, |i, j| coordinates.row(i)[j] - half.row(j)[i]);
+        }
+        self.inputs.inverse().rotate(coordinates.view().transposed(), &mut half);
+        if let Some(everywhere) = &everywhere {
+            half = Matrix::from_fn(outputs, half.columns, |j, i| half.row(j)[i] + everywhere.row(j)[i]);
+        }
+        self.outputs.inverse().rotate(half.view().transposed(), &mut offsets);
         offsets.entries().collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The double-precision steps, by faer. Each runs on the calling thread.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, Par, Side};
+use faer::linalg::matmul::{self, triangular, triangular::BlockStructure};
+use faer::{Accum, Mat, MatRef, Par, Side};
 
 use super::matrix::Matrix;
 
@@ -14,24 +14,50 @@ pub(super) struct Eigen {
     vectors: Mat<f64>,
 }
 
+fn transposed(matrix: &Matrix) -> Mat<f64> {
+    Mat::from_fn(matrix.columns, matrix.rows, |column, row| f64::from(matrix.row(row)[column]))
+}
+
+/// The eigenvectors of AᵀA that lie in the span of A's `rows`, as columns. They are AᵀW Λ^−½, from the
+/// eigenvectors W and values Λ of the smaller AAᵀ.
+pub(super) fn principal_axes(rows: &Matrix) -> Mat<f64> {
+    /// As a share of the largest, a smaller eigenvalue is the rounding of rows that depend on others.
+    const LEAST: f64 = 1e-11;
+    let (columns, mut gram) = (transposed(rows), Symmetric::zeros(rows.rows));
+    gram.add_square(columns.transpose());
+    // The values rise.
+    let Eigen { values, vectors } = gram.eigen();
+    let first = values.partition_point(|&value| value <= LEAST * values[values.len() - 1]);
+    let scaled = Mat::from_fn(rows.rows, values.len() - first, |row, axis| {
+        vectors[(row, first + axis)] / values[first + axis].sqrt()
+    });
+    let mut axes = Mat::zeros(rows.columns, scaled.ncols());
+    matmul::matmul(&mut axes, Accum::Replace, &columns, &scaled, 1.0, Par::Seq);
+    axes
+}
+
 impl Symmetric {
     pub fn zeros(size: usize) -> Self {
         Self(Mat::zeros(size, size))
     }
 
     pub fn from_matrix(matrix: &Matrix) -> Self {
-        Self(Mat::from_fn(matrix.rows, matrix.rows, |row, column| f64::from(matrix.row(column)[row])))
+        Self(transposed(matrix))
     }
 
     /// Adds the outer product of each of `rows` with itself.
     pub fn add_outer_products(&mut self, rows: &Matrix) {
-        let root = Mat::from_fn(rows.columns, rows.rows, |column, row| f64::from(rows.row(row)[column]));
+        self.add_square(transposed(rows).as_ref());
+    }
+
+    /// Adds `root` times its transpose.
+    fn add_square(&mut self, root: MatRef<f64>) {
         let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(
+        triangular::matmul(
             self.0.as_mut(),
             lower,
             Accum::Add,
-            root.as_ref(),
+            root,
             whole,
             root.transpose(),
             whole,

@@ -133,9 +133,8 @@ impl Covariance {
     pub fn fits(&self, network: &Network) -> bool {
         match &self.0 {
             Root::Factored(layers) => {
-                let blocks = network.blocks();
-                layers.len() == blocks.len()
-                    && layers.iter().zip(&blocks).all(|(layer, block)| layer.fits(block))
+                layers.len() == network.blocks().len()
+                    && layers.iter().zip(site::sites(network)).all(|(layer, site)| layer.fits(&site))
             }
             Root::Sketched(sketch) => sketch.fits(network),
         }

@@ -69,6 +69,12 @@ impl<'a> Terms<'a> {
         Self { inputs: examples.inputs, terms }
     }
 
+    /// For each term, the place of its row among the rows that have any.
+    pub(super) fn places(&self) -> Vec<usize> {
+        let by_row = self.terms.chunk_by(|a, b| a.row == b.row).enumerate();
+        by_row.flat_map(|(place, terms)| std::iter::repeat_n(place, terms.len())).collect()
+    }
+
     /// Calls `visit` after each batch's backward pass, in which a row's gradient is √weight · Jᵀd.
     pub(super) fn for_each_batch(
         &self,

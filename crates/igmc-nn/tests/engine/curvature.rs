@@ -101,10 +101,11 @@ fn a_sketch_is_exact_when_it_is_large_enough_and_close_when_it_is_not() {
 
 #[test]
 fn factors_keep_the_trace_and_their_bases_are_orthonormal() {
-    let wide = Case::new(Shape::flat(1100), "dense:3,tanh", 3, 30);
-    for case in [Case::new(IMAGE, "conv:9,pool,conv:5,tanh,dense:7", 3, 200), wide] {
+    // Few rows give a thin basis, and more give two square ones.
+    let [thin, split] = [30, 600].map(|rows| Case::new(Shape::flat(1100), "dense:3,tanh", 3, rows));
+    for case in [Case::new(IMAGE, "conv:9,pool,conv:5,tanh,dense:7", 3, 200), thin, split] {
         let trace: f64 = case.root().iter().map(|term| dot(term, term)).sum();
-        let spectrum = case.spectrum(Form::Factored, 1000);
+        let spectrum = case.spectrum(Form::Factored, 2000);
         assert_close("trace", &[spectrum.eigenvalues().iter().sum::<f64>() as f32], &[trace as f32], 1e-3);
         let query = normals(case.network.input().size(), 5);
         let gradient = case.gradient(&query, &CONTRAST).0;
@@ -122,6 +123,18 @@ fn factors_are_close_for_one_layer_even_from_a_sample_of_terms() {
         let ratio = case.variance(&covariance, query, &CONTRAST)
             / exact_variance(&root, &case.gradient(query, &CONTRAST).0);
         assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
+    }
+}
+
+#[test]
+fn a_thin_basis_is_exact_for_two_classes_inside_and_outside_the_span_of_the_data() {
+    let mut case = Case::new(Shape::flat(1100), "linear", 2, 20);
+    case.inputs.copy_within(..1100, 1100);
+    let (root, covariance) = (case.root(), case.spectrum(Form::Factored, 1000).filtered(RIDGE));
+    for query in normals(2200, 5).chunks(1100).chain(case.inputs.chunks(1100).take(4)) {
+        let ratio = case.variance(&covariance, query, &[1.0, -1.0])
+            / exact_variance(&root, &case.gradient(query, &[1.0, -1.0]).0);
+        assert!((ratio - 1.0).abs() < 2e-3, "{ratio}");
     }
 }
 
@@ -146,9 +159,13 @@ fn adaptive_factors_free_the_weights_of_a_faint_input_as_adam_does() {
 #[test]
 fn draws_have_the_variance_that_a_probe_reports() {
     const DRAWS: usize = 2000;
-    let (case, query) = (Case::new(IMAGE, "conv:4,pool,dense:6", 3, 50), normals(IMAGE.size(), 5));
-    let gradient = case.gradient(&query, &CONTRAST).0;
-    for form in [Form::Factored, Form::Adaptive, Form::Sketched { size: 112 }] {
+    let (image, new) = (Case::new(IMAGE, "conv:4,pool,dense:6", 3, 50), normals(IMAGE.size(), 5));
+    let thin = Case::new(Shape::flat(IMAGE.size()), "dense:6", 3, 20);
+    let forms = [Form::Factored, Form::Adaptive, Form::Sketched { size: 112 }];
+    let cases = forms.map(|form| (&image, form, &new[..])).into_iter();
+    let queries = [&new[..], &thin.inputs[..IMAGE.size()]];
+    for (case, form, query) in cases.chain(queries.map(|query| (&thin, Form::Factored, query))) {
+        let gradient = case.gradient(query, &CONTRAST).0;
         let (covariance, mut noise) = (case.spectrum(form, 1000).filtered(RIDGE), Noise::new(0));
         let moves = (0..DRAWS).map(|_| {
             covariance
@@ -160,7 +177,7 @@ fn draws_have_the_variance_that_a_probe_reports() {
         });
         let ratio = moves.map(|by| by * by).sum::<f64>()
             / DRAWS as f64
-            / case.variance(&covariance, &query, &CONTRAST);
+            / case.variance(&covariance, query, &CONTRAST);
         assert!((ratio - 1.0).abs() < 4.0 * (2.0 / DRAWS as f64).sqrt(), "{form:?}: {ratio}");
     }
 }
