@@ -134,11 +134,13 @@ pub fn audit(
     let folds = Folds::for_problem(&Problem::new(data.clone(), fitted_with)?, linearised.covariances.len())?;
     // A classifier's response is that of a network with every row, and a member with fewer responds more.
     let share = if matches!(data.targets, Targets::Classes { .. }) { folds.learned_share() } else { 1.0 };
-    let settings = &AuditSettings { scale: settings.scale / share, ..*settings };
+    let scale = settings.scale / share;
     let spacing = queries.rows().div_ceil(MOST_CANDIDATES);
     let candidates = queries.select(&Vec::from_iter((0..queries.rows()).step_by(spacing)));
     let learner = NetworkLearner::new(predictor, data, fitted_with, candidates.clone(), runner)?;
-    let pairs = choose_pairs(predictor, &candidates, rows, settings, runner)?;
+    // The trials are those of the model as it is, so that it cannot agree at two scales a factor of 4 apart.
+    let unscaled = AuditSettings { scale: share.recip(), ..*settings };
+    let pairs = choose_pairs(predictor, &candidates, rows, &unscaled, runner)?;
 
     let (job, inner) = (runner.job("retraining", 2 * pairs.len() as u64), runner.silent());
     let outcomes = runner.map(2 * pairs.len(), |index| {
@@ -159,13 +161,13 @@ pub fn audit(
             trials.push(Trial {
                 row: pair.rows[place] * spacing,
                 member: pair.member,
-                predicted: contrast.predicted(settings.scale),
+                predicted: contrast.predicted(scale),
                 observed: contrast.observed([side, side ^ 1].map(|run| outcomes[run].row(place))),
             });
             contrasts.push(contrast);
         }
     }
-    let predict = |factor: f64| contrasts.iter().map(|one| one.predicted(factor * settings.scale)).collect();
+    let predict = |factor: f64| contrasts.iter().map(|one| one.predicted(factor * scale)).collect();
     Ok(judge(trials, &predict, outcomes.len()))
 }
 
