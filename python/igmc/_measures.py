@@ -50,6 +50,8 @@ def _measure(p: Any, q: Any, divergence: bool, support: Sequence[float]) -> Any:
     p, q = _convert.floats(p, "p"), None if q is None else _convert.floats(q, "q")
     if q is not None and q.shape != p.shape:
         p, q = np.broadcast_arrays(p, q)
+    if p.ndim == 2:
+        return _lib.discrete_measure(p, q, divergence)
     table = (-1, p.shape[-1] if p.ndim else 1)
     values = _lib.discrete_measure(p.reshape(table), None if q is None else q.reshape(table), divergence)
     return values.reshape(p.shape[:-1])[()]

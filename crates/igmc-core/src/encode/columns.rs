@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use igmc_nn::Shape;
-use ndarray::{ArrayView1, ArrayView2, s};
+use ndarray::{ArrayView1, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 use super::choose::{Choice, choose};
@@ -210,13 +210,14 @@ impl ColumnsEncoder {
     }
 
     fn assemble(&self, rows: usize, values: &[ArrayView1<f64>]) -> Result<Features> {
-        /// Rows filled together, so that they stay in the cache while every column visits them.
-        const BLOCK: usize = 128;
         let (width, slots) = (self.width(), self.slots());
+        // Rows filled together, so that they stay in the cache while every column visits them.
+        let together = (32_768 / width).clamp(16, 128);
         let mut inputs = vec![0.0; rows * width];
-        for (start, block) in (0..).step_by(BLOCK).zip(inputs.chunks_mut(BLOCK * width)) {
+        for (start, block) in (0..).step_by(together).zip(inputs.chunks_mut(together * width)) {
             for ((column, slots), values) in self.columns.iter().zip(&slots).zip(values) {
-                for (row, &value) in block.chunks_exact_mut(width).zip(values.slice(s![start..])) {
+                for (row, at) in block.chunks_exact_mut(width).zip(start..) {
+                    let value = values[at];
                     let familiar = match value.is_nan() {
                         true => slots.missing.inspect(|&missing| row[missing] = 1.0).is_some(),
                         false => column.code.write(value, &mut row[slots.values.clone()]),

@@ -1,6 +1,6 @@
 //! Draws of class probabilities.
 
-use ndarray::{Array2, Array3, Axis, s};
+use ndarray::{Array2, Array3, ArrayView2, Axis, Zip, s};
 use serde::{Deserialize, Serialize};
 
 use super::dirichlet::concentration;
@@ -38,17 +38,17 @@ impl ClassDraws {
         Ok(())
     }
 
-    /// Σ weight · term(row, class, probability) over the draws, as row × class.
-    fn average(&self, term: impl Fn(usize, usize, f64) -> f64) -> Array2<f64> {
-        let (rows, _, classes) = self.probabilities.dim();
-        let mut sums = Array2::zeros((rows, classes));
-        for row in 0..rows {
-            for (draw, &weight) in self.weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-                for class in 0..classes {
-                    sums[[row, class]] += weight * term(row, class, self.probabilities[[row, draw, class]]);
-                }
+    /// Σ weight · term(probability, its entry of `centres`) over the draws. Both are row × class.
+    fn average(&self, centres: ArrayView2<f64>, term: impl Fn(f64, f64) -> f64) -> Array2<f64> {
+        let mut sums = Array2::zeros(centres.dim());
+        let rows = Zip::from(sums.rows_mut()).and(centres.rows()).and(self.probabilities.outer_iter());
+        rows.for_each(|mut sums, centres, draws| {
+            for (draw, &weight) in draws.outer_iter().zip(&self.weights).filter(|(_, weight)| **weight > 0.0)
+            {
+                let classes = Zip::from(&mut sums).and(draw).and(centres);
+                classes.for_each(|sum, &p, &centre| *sum += weight * term(p, centre));
             }
-        }
+        });
         sums
     }
 
@@ -58,22 +58,20 @@ impl ClassDraws {
         if self.weights.len() == 1 {
             return anchor.to_owned();
         }
-        self.average(|row, class, p| p - anchor[[row, class]]) + anchor
+        self.average(anchor, |p, anchor| p - anchor) + anchor
     }
 
     pub(super) fn moments(&self) -> Moments {
         let mean = self.mean();
-        let aleatoric = self.average(|_, _, p| p * (1.0 - p).max(0.0));
-        let spread = || self.average(|row, class, p| (p - mean[[row, class]]).powi(2));
+        let aleatoric = self.average(mean.view(), |p, _| p * (1.0 - p).max(0.0));
+        let spread = || self.average(mean.view(), |p, mean| (p - mean).powi(2));
         Moments { epistemic: (self.weights.len() > 1).then(spread), mean, aleatoric }
     }
 
     /// The mean divergence of the draws from their mean.
     pub(super) fn mutual_information(&self) -> Vec<f64> {
-        let mean = self.mean();
-        let divergence =
-            |row, class, p: f64| if p > 1e-300 { p * (p / mean[[row, class]]).ln() } else { 0.0 };
-        self.average(divergence).outer_iter().map(|terms| terms.sum().max(0.0)).collect()
+        let divergence = |p: f64, mean: f64| if p > 1e-300 { p * (p / mean).ln() } else { 0.0 };
+        self.average(self.mean().view(), divergence).outer_iter().map(|terms| terms.sum().max(0.0)).collect()
     }
 
     /// The draws of one class's probability.

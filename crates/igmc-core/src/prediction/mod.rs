@@ -164,11 +164,12 @@ pub fn likeliest(probabilities: ArrayView1<f64>) -> usize {
 
 /// Fails unless `probabilities`, which belong to `row`, are a distribution over classes.
 pub(crate) fn check_probabilities(row: usize, probabilities: ArrayView1<f64>) -> Result<()> {
-    let (sum, least) = probabilities.fold((0.0, 0.0), |(sum, least), &p| (sum + p, p.min(least)));
+    let sum = probabilities.sum();
     // Loose enough for half-precision softmax outputs, and still far from logits or percentages.
-    if (sum - 1.0).abs() <= 1e-2 && least >= 0.0 {
+    if (sum - 1.0).abs() <= 1e-2 && probabilities.fold(true, |all, &p| all & (p >= 0.0)) {
         return Ok(());
     }
+    let least = probabilities.fold(0.0, |least, p| p.min(least));
     let fault = if least < 0.0 { format!("include {least}") } else { format!("sum to {sum}") };
     Err(Error::Data(format!(
         "row {}: the class probabilities {fault}; they must be at least 0 and sum to 1 (apply softmax to logits)",

@@ -20,7 +20,8 @@ impl Decimal {
     /// The mark that most of the cells prove, by making sense with it alone.
     pub fn shown_by<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Self> {
         let reads = |cell, decimal| i64::from(parse_number(cell, decimal).is_some());
-        let lead: i64 = cells.map(|cell| reads(cell, Self::Point) - reads(cell, Self::Comma)).sum();
+        let marked = cells.filter(|cell| !is_digits(cell));
+        let lead: i64 = marked.map(|cell| reads(cell, Self::Point) - reads(cell, Self::Comma)).sum();
         (lead != 0).then_some(if lead > 0 { Self::Point } else { Self::Comma })
     }
 }
@@ -62,6 +63,9 @@ pub fn parse_number(cell: &str, decimal: Decimal) -> Option<f64> {
 /// The digits of a whole number, if any groups in it are well formed: `1,234,567`, or India's `12,34,567`.
 fn ungrouped(whole: &str, other_mark: char) -> Option<String> {
     let Some(separator) = whole.chars().find(|c| !c.is_ascii_digit()) else { return Some(whole.into()) };
+    if whole.len() < "1,234".len() {
+        return None;
+    }
     let groups: Vec<_> = whole.split(separator).collect();
     let [first, middle @ .., last] = &groups[..] else { return None };
     let middle_of = |length| middle.iter().all(|group| group.len() == length);

@@ -75,9 +75,12 @@ impl Folds {
             // Dealing the units in the order of their targets gives each fold its share of every class.
             units.shuffle(&mut stream(seed, "folds", 0));
             match &data.targets {
-                Targets::Classes { labels, .. } => units.sort_by_key(|unit| labels[unit[0]]),
+                Targets::Classes { labels, .. } => units.sort_by_cached_key(|unit| labels[unit[0]]),
                 Targets::Values { values, columns } => {
-                    units.sort_by(|a, b| values[a[0] * columns].total_cmp(&values[b[0] * columns]))
+                    let mut keyed =
+                        Vec::from_iter(units.drain(..).map(|unit| (values[unit[0] * columns], unit)));
+                    keyed.sort_by(|a, b| a.0.total_cmp(&b.0));
+                    units.extend(keyed.into_iter().map(|(_, unit)| unit));
                 }
             }
             let (mut sizes, mut order): (Vec<usize>, Vec<usize>) = (vec![0; folds], (0..folds).collect());

@@ -117,6 +117,9 @@ impl Header {
             let shape = &self.dimensions;
             Error::Data(format!("{name} {fault}: its header gives the shape {shape:?}; copy it again"))
         };
+        if source.head_is_all() && length > source.head().len() {
+            return Err(misfit("is cut short"));
+        }
         let mut left = length;
         // The last part asks for a byte more than there should be.
         let mut next_part = |most: usize| {
@@ -208,7 +211,8 @@ impl Header {
             let column = |_| Ok(self.numbers(&next_part(rows.saturating_mul(self.size))?).into());
             return named((0..width).map(column).collect::<Result<_>>()?);
         }
-        let (mut columns, rows_a_part) = (vec![Vec::new(); width], (PART / (width * self.size)).max(32));
+        let mut columns = Vec::from_iter((0..width).map(|_| Vec::with_capacity(rows)));
+        let rows_a_part = (PART / (width * self.size)).max(32);
         for _ in 0..rows.div_ceil(rows_a_part).max(1) {
             let part = self.numbers(&next_part(rows_a_part * width * self.size)?);
             for (at, column) in columns.iter_mut().enumerate() {

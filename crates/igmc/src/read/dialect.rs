@@ -48,7 +48,8 @@ pub(super) fn separator(text: &str) -> u8 {
     }
     // A tie goes to the last, so that decimal commas lose to the semicolons between them.
     let agreeing = [b',', b'|', b';', b'\t'].map(|separator| {
-        let rows = first_rows(text, separator);
+        let rows =
+            if text.contains(char::from(separator)) { first_rows(text, separator) } else { Vec::new() };
         let count = commonest_width(&rows).filter(|&(width, _)| width > 1).map_or(0, |(_, count)| count);
         (count, separator)
     });

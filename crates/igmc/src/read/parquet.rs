@@ -1,4 +1,4 @@
-//! Parquet files, a few thousand rows at a time.
+//! Parquet files, a part of a row group at a time.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -27,8 +27,8 @@ pub(super) struct Parquet {
     columns: Vec<(usize, ColumnDescPtr)>,
     origin: Origin,
     next_group: usize,
-    /// A reader for each column of the current row group, and how many rows that has left.
-    group: (Vec<ColumnReader>, usize),
+    /// For each column of the current row group, its reader if it is part way; and the rows that are left.
+    group: (Vec<Option<ColumnReader>>, usize),
     /// The rows handed out, or `None` before the first batch.
     rows: Option<usize>,
 }
@@ -61,10 +61,7 @@ impl Parquet {
         // Each reader holds a page at a time, and at worst a page is the whole of its column.
         let largest = about.columns().iter().map(|column| column.uncompressed_size()).max();
         memory::ensure(largest.unwrap_or(0).max(0) as usize, &self.name)?;
-        let readers = guarded(&self.name, || {
-            let group = self.file.get_row_group(self.next_group)?;
-            self.columns.iter().map(|&(index, _)| group.get_column_reader(index)).collect()
-        })?;
+        let readers = self.columns.iter().map(|_| None).collect();
         (self.group, self.next_group) = ((readers, about.num_rows().max(0) as usize), self.next_group + 1);
         Ok(())
     }
@@ -75,16 +72,23 @@ impl Batches for Parquet {
         while self.group.1 == 0 && self.next_group < self.file.num_row_groups() {
             self.start_group()?;
         }
-        let rows = self.group.1.min((500_000 / self.columns.len()).clamp(16, 32_768));
+        let rows = self.group.1.min((2_000_000 / self.columns.len()).clamp(16, 131_072));
         if rows == 0 && self.rows.is_some() {
             return Ok(None);
         }
         let cells: Vec<Cells> = if rows == 0 {
             vec![Cells::Numbers(Vec::new()); self.columns.len()]
         } else {
-            let readers = self.group.0.par_iter_mut().zip(&self.columns);
-            let read = |(reader, (_, column)): (_, &(_, ColumnDescPtr))| {
-                guarded(&self.name, || cells(reader, column, rows))
+            let group = guarded(&self.name, || self.file.get_row_group(self.next_group - 1))?;
+            let (goes_on, readers) = (rows < self.group.1, self.group.0.par_iter_mut().zip(&self.columns));
+            // A reader's decompressor is large, so one that is done makes way for the next at once.
+            let read = |(kept, (index, column)): (&mut Option<_>, &(_, ColumnDescPtr))| {
+                guarded(&self.name, || {
+                    let mut reader = kept.take().map_or_else(|| group.get_column_reader(*index), Ok)?;
+                    let cells = cells(&mut reader, column, rows);
+                    *kept = goes_on.then_some(reader);
+                    cells
+                })
             };
             runner.install(|| readers.map(read).collect::<Vec<_>>()).into_iter().collect::<Result<_>>()?
         };
@@ -158,29 +162,20 @@ fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T, ParquetError>) -> Res
 }
 
 fn cells(reader: &mut ColumnReader, column: &ColumnDescriptor, rows: usize) -> Result<Cells, ParquetError> {
+    let unsigned = matches!(column.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
     Ok(match reader {
-        ColumnReader::DoubleColumnReader(reader) => {
-            numbers(values(reader, column, rows)?, |value| value).into()
-        }
-        ColumnReader::FloatColumnReader(reader) => numbers(values(reader, column, rows)?, f64::from).into(),
+        ColumnReader::DoubleColumnReader(reader) => filled(reader, column, rows, f64::NAN, f64::from)?.into(),
+        ColumnReader::FloatColumnReader(reader) => filled(reader, column, rows, f64::NAN, f64::from)?.into(),
         ColumnReader::BoolColumnReader(reader) => {
             text(values(reader, column, rows)?, |truth| truth.to_string())
         }
         ColumnReader::Int32ColumnReader(reader) => {
-            let widen =
-                |value| if is_unsigned(column) { i128::from(value as u32) } else { i128::from(value) };
-            integers(
-                values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(),
-                column,
-            )
+            let widen = |value| Some(if unsigned { i128::from(value as u32) } else { i128::from(value) });
+            integers(filled(reader, column, rows, None, widen)?, column)
         }
         ColumnReader::Int64ColumnReader(reader) => {
-            let widen =
-                |value| if is_unsigned(column) { i128::from(value as u64) } else { i128::from(value) };
-            integers(
-                values(reader, column, rows)?.into_iter().map(|value| value.map(widen)).collect(),
-                column,
-            )
+            let widen = |value| Some(if unsigned { i128::from(value as u64) } else { i128::from(value) });
+            integers(filled(reader, column, rows, None, widen)?, column)
         }
         ColumnReader::Int96ColumnReader(reader) => {
             let days = |moment: parquet::data_type::Int96| moment.to_millis() as f64 / 1e3 / SECONDS_A_DAY;
@@ -202,16 +197,27 @@ fn values<T: DataType>(
     column: &ColumnDescriptor,
     rows: usize,
 ) -> Result<Vec<Option<T::T>>, ParquetError> {
-    let (mut levels, mut present) = (Vec::new(), Vec::new());
+    filled(reader, column, rows, None, Some)
+}
+
+/// The next `rows` cells: each value converted, and `missing` for each null.
+fn filled<T: DataType, U: Clone>(
+    reader: &mut ColumnReaderImpl<T>,
+    column: &ColumnDescriptor,
+    rows: usize,
+    missing: U,
+    convert: impl Fn(T::T) -> U,
+) -> Result<Vec<U>, ParquetError> {
+    let (mut levels, mut present) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
     if reader.read_records(rows, Some(&mut levels), None, &mut present)?.0 != rows {
         return Err(ParquetError::EOF(format!("column {} is short of rows", column.name())));
     }
     if present.len() == rows {
-        return Ok(present.into_iter().map(Some).collect());
+        return Ok(present.into_iter().map(convert).collect());
     }
     let mut present = present.into_iter();
-    let is_present = |row| levels.get(row) == Some(&1);
-    Ok((0..rows).map(|row| if is_present(row) { present.next() } else { None }).collect())
+    let cell = |row| if levels.get(row) == Some(&1) { present.next() } else { None };
+    Ok((0..rows).map(cell).map(|value| value.map_or_else(|| missing.clone(), &convert)).collect())
 }
 
 fn numbers<T>(values: Vec<Option<T>>, number: impl Fn(T) -> f64) -> Vec<f64> {
@@ -220,10 +226,6 @@ fn numbers<T>(values: Vec<Option<T>>, number: impl Fn(T) -> f64) -> Vec<f64> {
 
 fn text<T>(values: Vec<Option<T>>, spell: impl Fn(T) -> String) -> Cells {
     Cells::text(values.into_iter().map(|value| value.map(&spell).unwrap_or_default()))
-}
-
-fn is_unsigned(column: &ColumnDescriptor) -> bool {
-    matches!(column.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64)
 }
 
 /// Integers, which may stand for dates, times or decimals.
