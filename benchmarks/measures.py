@@ -62,6 +62,14 @@ def main() -> None:
             job = f"`{name}`, {' × '.join(f'{size:,}' for size in p.shape)}"
             harness.print_matrix_row(job, rust, None, ours, others)
 
+    for name, (count, _, peers) in MEASURES.items():
+        if "SciPy" in peers:
+            p, q = both.reshape(2, -1, classes)
+            ours, scipy = partial(getattr(igmc, name), *(p, q)[:count]), partial(peers["SciPy"], p, q)
+            harness.print_matrix_row(
+                f"`{name}`, {p.size:,} values, SciPy alone", None, None, ours, {"SciPy": scipy}
+            )
+
     def log_density(x: float) -> float:
         return -x * x / 2 - 0.9189385332046727
 

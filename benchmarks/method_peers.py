@@ -1,10 +1,11 @@
 """Each method in PyTorch, for methods.py.
 
 Members, pilots and draws are stacked into batched products over one flat tensor, under a fused optimiser.
-It trains as many pilots as igmc does for calibration, but has no search, warm start or calibration itself.
+It trains as many pilots as igmc does, with the same warm start, but has no search or calibration.
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -58,7 +59,8 @@ class Peer:
         return (0.5 * ((values[..., 0] - y) / scale).square() + scale.log()).mean()
 
     def fit(self, X: np.ndarray, targets: np.ndarray) -> None:
-        x = torch.tensor(X, dtype=torch.float32)
+        self.centre, self.spread = torch.tensor(X.mean(0)).float(), torch.tensor(X.std(0)).float()
+        x = self.standardised(X)
         y = torch.tensor(targets, dtype=torch.long if self.classes else torch.float32)
         self.sizes = list(itertools.pairwise([x.shape[1], WIDTH, WIDTH, self.classes or 2]))
         scales = torch.cat([torch.full(((wide + 1) * units,), wide**-0.5 / 2) for wide, units in self.sizes])
@@ -66,20 +68,25 @@ class Peer:
         self.means = torch.randn(self.members * (1 + pilots), len(scales)) * scales
         self.logs = torch.full_like(self.means, -5.0)
         optimiser = torch.optim.Adam([self.means, self.logs], 0.003, fused=True)
-        for _ in range(self.epochs):
-            for rows in torch.randperm(len(x)).split(BATCH):
-                offset = self.logs.exp().mul_(torch.randn_like(self.logs)) if self.method == "vi" else None
-                flat = (self.means.detach() if offset is None else self.means + offset).requires_grad_()
-                (self.means.grad,) = torch.autograd.grad(self.loss(flat, x[rows], y[rows]), flat)
-                if offset is not None:
-                    self.logs.grad = self.means.grad.add_(flat.detach(), alpha=1 / len(x)) * offset - 1 / len(
-                        x
-                    )
-                optimiser.step()
-                if self.method == "sgld":
-                    self.means.add_(torch.randn_like(self.means), alpha=1e-3)
+        steps, warm, prior = self.epochs * math.ceil(len(x) / BATCH), 0, 1 / len(x)
+        if self.method in ("vi", "sgld"):
+            steps, warm = max(steps, 200), max(len(x) // 16, 1000)
+        batches = (rows for _ in itertools.count() for rows in torch.randperm(len(x)).split(BATCH))
+        for step, rows in zip(range(-warm, steps), batches, strict=False):
+            stage = self.method if step >= 0 else "warm start"
+            offset = self.logs.exp().mul_(torch.randn_like(self.logs)) if stage == "vi" else None
+            flat = (self.means.detach() if offset is None else self.means + offset).requires_grad_()
+            (self.means.grad,) = torch.autograd.grad(self.loss(flat, x[rows], y[rows]), flat)
+            if offset is not None:
+                self.logs.grad = self.means.grad.add_(flat.detach(), alpha=prior) * offset - prior
+            optimiser.step()
+            if stage == "sgld":
+                self.means.add_(torch.randn_like(self.means), alpha=1e-3)
         if self.linearised:
-            self.posteriors = [self.laplace(flat, x, y) for flat in self.means][: self.members]
+            self.posteriors = [self.laplace(flat, x, y) for flat in self.means[: self.members]]
+
+    def standardised(self, X: np.ndarray) -> Tensor:
+        return torch.tensor(X, dtype=torch.float32).sub_(self.centre).div_(self.spread)
 
     def laplace(self, flat: Tensor, x: Tensor, y: Tensor) -> Any:
         modules: list[nn.Module] = []
@@ -95,8 +102,7 @@ class Peer:
         return posterior
 
     def predictor(self, X: np.ndarray) -> Callable[[], object]:
-        """The means and both variances over as many networks as igmc draws."""
-        x = torch.tensor(X, dtype=torch.float32)
+        """The means and both variances over as many networks as igmc draws, from the same NumPy rows."""
         affordable = 10_000_000 // self.means.shape[1]
         draws = {"dropout": 128, "vi": min(128, affordable), "sgld": min(192, affordable)}.get(
             self.method, self.members
@@ -119,4 +125,5 @@ class Peer:
                 values[..., 1]
             ).square().mean(0)
 
-        return torch.no_grad()(lambda: [moments(part) for part in x.split(max(4096 // draws, 64))])
+        batch = max(4096 // draws, 64)
+        return torch.no_grad()(lambda: [moments(part) for part in self.standardised(X).split(batch)])
