@@ -1,4 +1,4 @@
-"""Add uncertainty to a PyTorch classifier that is already trained. It needs PyTorch, scikit-learn and pandas."""
+"""Add uncertainty to a trained PyTorch classifier. It needs PyTorch, scikit-learn and pandas."""
 
 import torch
 from sklearn.datasets import load_digits
