@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import arguments, example, igmc
+from harness import arguments, example, igmc, mnist_arguments, print_headings, print_row
 
 PUBLISHED_NLL = {
     "dropout": {"concrete": 2.94, "yacht": 1.25, "wine-quality-red": 0.93},  # Gal's repository
@@ -18,14 +18,6 @@ PUBLISHED_NLL = {
 }
 METHODS = ["ensemble", "dropout", "vi", "sgld", "laplace", "map"]
 UNITS = 16
-
-
-def table(*headings: str) -> None:
-    print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
-
-
-def row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def posteriordb(options: argparse.Namespace, _: Path) -> None:
@@ -38,9 +30,9 @@ def posteriordb(options: argparse.Namespace, _: Path) -> None:
             errors.append(
                 (run["model"], run["sampler"], shift, (run["sd"] / reference["sd"] - 1).abs().max())
             )
-    table("Model", "Sampler", "Error of the mean, in deviations", "Error of the deviation")
+    print_headings("Model", "Sampler", "Error of the mean, in deviations", "Error of the deviation")
     for (model, sampler), (shift, spread) in pd.DataFrame(errors).groupby([0, 1]).max().iterrows():
-        row(model, sampler, f"{shift:.3f}", f"{spread:.1%}")
+        print_row(model, sampler, f"{shift:.3f}", f"{spread:.1%}")
 
 
 def nuts_prediction(x: np.ndarray, y: np.ndarray, grid: np.ndarray, draws: int) -> tuple[np.ndarray, ...]:
@@ -81,7 +73,7 @@ def mcycle(options: argparse.Namespace, scratch: Path) -> None:
     pd.DataFrame({"times": grid}).to_csv(scratch / "grid.csv", index=False)
     scaled = [(x - x.mean()) / x.std(), (y - y.mean()) / y.std(), (grid - x.mean()) / x.std()]
     mean, total, epistemic = nuts_prediction(*scaled, draws=200 if options.quick else 500)
-    table(
+    print_headings(
         "Seed",
         "Error of the mean, in predictive deviations",
         "Error of the deviation",
@@ -107,7 +99,7 @@ def mcycle(options: argparse.Namespace, scratch: Path) -> None:
         shift = np.abs((ours["prediction"] - y.mean()) / y.std() - mean) / total**0.5
         spread = np.abs((ours["total_var"] / y.var() / total) ** 0.5 - 1)
         ratio = (ours["epistemic_var"] / y.var() / epistemic) ** 0.5
-        row(seed, f"{shift.mean():.3f}", f"{spread.mean():.1%}", f"{ratio.mean():.2f}")
+        print_row(seed, f"{shift.mean():.3f}", f"{spread.mean():.1%}", f"{ratio.mean():.2f}")
 
 
 def fit_and_score(scratch: Path, fit: list[object], test: list[object]) -> dict[str, float]:
@@ -120,7 +112,7 @@ def fit_and_score(scratch: Path, fit: list[object], test: list[object]) -> dict[
 
 def uci(options: argparse.Namespace, scratch: Path) -> None:
     """One hidden layer of 50 units, on the standard splits."""
-    table("Method", "Data", "Splits", "Test NLL", "Published", "Seconds a fit")
+    print_headings("Method", "Data", "Splits", "Test NLL", "Published", "Seconds a fit")
     train, test = scratch / "train.csv", scratch / "test.csv"
     for method in options.methods or PUBLISHED_NLL:
         for name in options.sets:
@@ -134,20 +126,16 @@ def uci(options: argparse.Namespace, scratch: Path) -> None:
             runs, published = pd.DataFrame(scores), PUBLISHED_NLL.get(method, {}).get(name)
             nll = f"{runs['nll'].mean():.3f} ± {runs['nll'].sem():.3f}"
             seconds = f"{runs['seconds'].mean():.1f}"
-            row(method, name, len(runs), nll, f"{published:.2f}" if published else "", seconds)
+            print_row(method, name, len(runs), nll, f"{published:.2f}" if published else "", seconds)
 
 
 def mnist(options: argparse.Namespace, scratch: Path) -> None:
     """Every default."""
-    folder = options.data / "mnist"
-    train, test = (
-        [folder / f"{part}-images-idx3-ubyte.gz", "--labels", folder / f"{part}-labels-idx1-ubyte.gz"]
-        for part in ["train", "t10k"]
-    )
-    table("Method", "Accuracy", "NLL", "Seconds to fit")
+    train, test = (mnist_arguments(options.data, part) for part in ["train", "t10k"])
+    print_headings("Method", "Accuracy", "NLL", "Seconds to fit")
     for method in options.methods or METHODS:
         scores = fit_and_score(scratch, [*train, "--method", method], test)
-        row(method, f"{scores['accuracy']:.2%}", f"{scores['nll']:.4f}", f"{scores['seconds']:.0f}")
+        print_row(method, f"{scores['accuracy']:.2%}", f"{scores['nll']:.4f}", f"{scores['seconds']:.0f}")
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import duration, example, igmc
-from mnist import SMALL, Mnist, arguments_with_work, read_idx, table
+from harness import duration, example, igmc, mnist_arguments, read_idx
+from mnist import SMALL, Mnist, arguments_with_work, table
 
 CLASSES = {"penguins": "species", "breast_cancer": "diagnosis", "digits": "digit"}
 NUMBERS = {"tables/mcycle": "accel", "uci/concrete": "compressive_strength"}
@@ -68,8 +68,7 @@ def response() -> Rows:
 
 def outsiders() -> Rows:
     """AUROC of the test digits against letters and against clothes."""
-    folder = options.data / "mnist"
-    test = [folder / "t10k-images-idx3-ubyte.gz", "--labels", folder / "t10k-labels-idx1-ubyte.gz"]
+    test = mnist_arguments(options.data, "t10k")
     letters = mnist.save("letters", mnist.letters()[0])
     others = ["--ood", letters, "--ood", options.data / "fashion-mnist" / "t10k-images-idx3-ubyte.gz"]
     results = [

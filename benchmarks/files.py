@@ -1,6 +1,5 @@
 """Every reader beside its format's fastest library, and the time and memory of `predict` on long files."""
 
-import gzip
 import os
 import subprocess
 import sys
@@ -19,7 +18,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.csv
 import pyarrow.parquet
-from harness import BUILD, duration
+from harness import BUILD, duration, read_idx
 from PIL import Image
 
 import igmc
@@ -78,10 +77,6 @@ def tables(data: Path, folder: Path, scale: int) -> Iterator[Case]:
             yield f"{kind}, {frame.height:,} × {frame.width:,} {content}", path, peers
 
 
-def idx(path: Path) -> np.ndarray:
-    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16).reshape(-1, 28, 28)
-
-
 def pictures(decode: Callable[[Path], np.ndarray], folder: Path) -> np.ndarray:
     """Both libraries release the GIL, so each core takes its share of the files."""
     paths, cores = sorted(folder.iterdir()), os.cpu_count() or 1
@@ -109,8 +104,8 @@ def with_pillow(path: Path, photograph: bool) -> np.ndarray:
 def images(data: Path, folder: Path, scale: int) -> Iterator[Case]:
     for part, count in [("t10k", 10_000), ("train", 60_000)]:
         path = data / f"mnist/{part}-images-idx3-ubyte.gz"
-        yield f"idx, gzipped, {count:,} digits", path, {"gzip and NumPy": idx}
-    np.save(folder / "digits.npy", digits := idx(path))
+        yield f"idx, gzipped, {count:,} digits", path, {"gzip and NumPy": read_idx}
+    np.save(folder / "digits.npy", digits := read_idx(path))
     yield f"npy, {count:,} digits", folder / "digits.npy", {"NumPy": np.load}
     for kind, count in [("png", 100), ("png", 10_000 // scale), ("jpg", 200 // scale)]:
         (path := folder / f"{kind}{count}").mkdir()

@@ -1,16 +1,14 @@
 """Whole fits and predictions through the command, against PyTorch, laplace-torch and NGBoost."""
 
-import gzip
 import json
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
-from harness import BUILD, arguments, best_seconds, igmc, print_header, print_ratio
+from harness import BUILD, arguments, best_seconds, igmc, mnist_arguments, print_header, print_ratio, read_idx
 from laplace import Laplace
 from ngboost import NGBRegressor
 from torch import nn
@@ -18,12 +16,6 @@ from torch.utils.data import DataLoader, TensorDataset
 from training import BATCH, torch_layers, torch_seconds
 
 PAPER = "conv:16,pool,conv:16,pool"
-
-
-def mnist(data: Path, part: str) -> list[object]:
-    """The command's arguments for one part of MNIST."""
-    folder = data / "mnist"
-    return [folder / f"{part}-images-idx3-ubyte.gz", "--labels", folder / f"{part}-labels-idx1-ubyte.gz"]
 
 
 def measured(*words: object) -> tuple[float, float]:
@@ -37,11 +29,9 @@ def measured(*words: object) -> tuple[float, float]:
 
 def paper(data: Path, model: Path, epochs: int) -> list[str]:
     """Our time is the whole command, with reading and curvature; PyTorch's is its steps alone."""
-    pixels = np.frombuffer(
-        gzip.decompress((data / "mnist/train-images-idx3-ubyte.gz").read_bytes()), "u1", offset=16
-    )
+    pixels = read_idx(data / "mnist/train-images-idx3-ubyte.gz")
     images = ((torch.tensor(pixels, dtype=torch.float32) - 33.3) / 78.6).reshape(-1, 28, 28, 1)
-    fit = ["fit", *mnist(data, "train"), "--preset", "paper", "--members", 1, "-o", model]
+    fit = ["fit", *mnist_arguments(data, "train"), "--preset", "paper", "--members", 1, "-o", model]
     one_epoch = measured(*fit, "--epochs", 1)[0]
     for threads in (1, 2):
         torch.set_num_threads(threads)
@@ -58,10 +48,10 @@ def paper(data: Path, model: Path, epochs: int) -> list[str]:
     peer = Laplace(network.eval(), "classification")
     peer.fit(DataLoader(TensorDataset(images, torch.arange(len(images)) % 10), BATCH))
     theirs = min(best_seconds(lambda size=size: peer(images[:size]), 2) / size for size in (16, 64, 256))
-    ours = best_seconds(lambda: igmc("predict", model, mnist(data, "t10k")[0])) / 10_000
+    ours = best_seconds(lambda: igmc("predict", model, mnist_arguments(data, "t10k")[0])) / 10_000
     print_ratio("Its prediction, per row", ours, {"laplace-torch, last layer": theirs})
 
-    accuracy = json.loads(igmc("evaluate", model, *mnist(data, "t10k"), "--json"))["accuracy"]
+    accuracy = json.loads(igmc("evaluate", model, *mnist_arguments(data, "t10k"), "--json"))["accuracy"]
     epoch = (seconds - one_epoch) / (epochs - 1)
     return [
         f"test accuracy {accuracy:.2%}",

@@ -1,6 +1,7 @@
 """What every benchmark shares: arguments, the built programs, timing and the table of ratios."""
 
 import argparse
+import gzip
 import json
 import os
 import subprocess
@@ -54,6 +55,18 @@ def flags(**settings: object) -> list[str]:
     return [f"--{name}={value}" for name, value in settings.items()]
 
 
+def read_idx(path: Path) -> np.ndarray:
+    """A gzipped idx file of bytes."""
+    raw = gzip.decompress(path.read_bytes())
+    return np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(np.frombuffer(raw, ">u4", raw[3], 4))
+
+
+def mnist_arguments(data: Path, part: str) -> list[object]:
+    """The command's arguments for one part of MNIST."""
+    folder = data / "mnist"
+    return [folder / f"{part}-images-idx3-ubyte.gz", "--labels", folder / f"{part}-labels-idx1-ubyte.gz"]
+
+
 def keep_to_one_core() -> None:
     """For this process and its children. Call it before PyTorch or JAX sizes its pool of threads."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -82,6 +95,16 @@ def duration(seconds: float) -> str:
     units = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)]
     unit, size = next((pair for pair in units if seconds >= 0.9995 * pair[1]), units[-1])
     return f"{seconds / size:.3g} {unit}"
+
+
+def print_headings(*headings: str) -> None:
+    """Starts a Markdown table, after a blank line."""
+    print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+
+
+def print_row(*cells: object) -> None:
+    """One row of a Markdown table."""
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def print_header() -> None:
@@ -114,4 +137,4 @@ def print_matrix_row(
     theirs, peer = min((settled_seconds(work), name) for name, work in peers.items())
     times = [duration(seconds) if seconds else "" for seconds in (rust, whole, ours)]
     ratios = [f"{theirs / seconds:.1f}x" if seconds else "" for seconds in (rust, ours)]
-    print(f"| {' | '.join([job, *times, peer, duration(theirs), *ratios])} |", flush=True)
+    print_row(job, *times, peer, duration(theirs), *ratios)

@@ -1,13 +1,12 @@
 """The images, models and chains that paper.py and fidelity.py share. Slow results are kept on disk."""
 
 import argparse
-import gzip
 import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import ROOT, arguments, igmc
+from harness import ROOT, arguments, igmc, read_idx
 from scipy import ndimage
 
 # The first test image of each digit. The paper's 4, 7 and 9 are doubtful, so ours are the first that a
@@ -26,12 +25,6 @@ def arguments_with_work(description: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--chains", type=int, default=32, help="how many chains to run on 6,000 images")
     return parser
-
-
-def read_idx(path: Path) -> np.ndarray:
-    """A gzipped idx file of bytes."""
-    raw = gzip.decompress(path.read_bytes())
-    return np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(np.frombuffer(raw, ">u4", raw[3], 4))
 
 
 def table(*words: object) -> pd.DataFrame:

@@ -5,8 +5,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from harness import ROOT, igmc
-from mnist import ANGLES, LETTERS, SMALL, Mnist, arguments_with_work, read_idx, table
+from harness import ROOT, igmc, read_idx
+from mnist import ANGLES, LETTERS, SMALL, Mnist, arguments_with_work, table
 from scipy import stats
 
 ROWS, SUCCESSES, MEAN = 50, 15, 2.0

@@ -1,6 +1,6 @@
 """The Python package: the cost of the bindings, and `from_torch` on MNIST and on a ResNet-18."""
 
-import gzip
+import argparse
 import resource
 import tempfile
 import time
@@ -9,13 +9,13 @@ from pathlib import Path
 import harness
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import igmc
 
 
-def bindings(options):
+def bindings(options: argparse.Namespace) -> None:
     """The columns of a default table model, from a NumPy array and from Rust."""
     table = np.loadtxt(options.data / "uci/concrete.csv", delimiter=",", skiprows=1)
     X, model = np.ascontiguousarray(table[:, :-1]), igmc.Regressor().fit(table[:, :-1], table[:, -1])
@@ -30,22 +30,17 @@ def bindings(options):
         print(f"| {job} | {harness.duration(ours)} | {harness.duration(theirs)} |")
 
 
-def idx(path, header):
-    return torch.tensor(np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header))
+def images(path: Path) -> Tensor:
+    return (torch.tensor(harness.read_idx(path)).reshape(-1, 1, 28, 28) / 255 - 0.1307) / 0.3081
 
 
-def images(path):
-    return (idx(path, 16).reshape(-1, 1, 28, 28) / 255 - 0.1307) / 0.3081
-
-
-def labelled(options, part):
+def labelled(options: argparse.Namespace, part: str) -> tuple[Tensor, Tensor]:
     folder = options.data / "mnist"
-    return images(folder / f"{part}-images-idx3-ubyte.gz"), idx(
-        folder / f"{part}-labels-idx1-ubyte.gz", 8
-    ).long()
+    labels = torch.tensor(harness.read_idx(folder / f"{part}-labels-idx1-ubyte.gz")).long()
+    return images(folder / f"{part}-images-idx3-ubyte.gz"), labels
 
 
-def trained(data, epochs, seed):
+def trained(data: tuple[Tensor, Tensor], epochs: int, seed: int) -> nn.Module:
     """The paper's network, trained in plain PyTorch with Adam's defaults."""
     torch.manual_seed(seed)
     block = lambda inputs: [nn.Conv2d(inputs, 16, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]  # noqa: E731
@@ -59,7 +54,7 @@ def trained(data, epochs, seed):
     return module
 
 
-def letters(options):
+def letters(options: argparse.Namespace) -> None:
     """How well an imported network tells EMNIST's letters from MNIST's test digits."""
     train, test = labelled(options, "train"), labelled(options, "t10k")
     outsiders = images(options.data / "emnist-letters/train-sample-images-idx3-ubyte.gz").transpose(2, 3)
@@ -76,7 +71,7 @@ def letters(options):
         print(f"| {layers} | {accuracy:.4f} | {changed} | {ours:.3f} | {plain:.3f} |", flush=True)
 
 
-def laplace(options):
+def laplace(options: argparse.Namespace) -> None:
     """The time to predict, which for neither side depends on how many rows it was fitted on."""
     from laplace import Laplace
 
@@ -100,7 +95,7 @@ def laplace(options):
         harness.print_ratio(f'500 digits, `layers="{layers}"`', ours, peers)
 
 
-def resnet(options):
+def resnet(options: argparse.Namespace) -> None:
     """timm's ResNet-18, which is downloaded. MNIST's digits, enlarged, stand in for its training images."""
     import timm
 
@@ -112,11 +107,11 @@ def resnet(options):
     seconds = time.perf_counter() - start
     print(f"\nResNet-18: from_torch on {len(pictures)} images took {harness.duration(seconds)}")
 
-    def forward():
+    def forward() -> Tensor:
         with torch.no_grad():
             return torch.cat([module(batch.to(options.device)).cpu() for batch in pictures[:64].split(16)])
 
-    def ours():
+    def ours() -> dict[str, np.ndarray]:
         return model.predict_uncertainty(pictures[:64]).columns()
 
     assert ours()["prediction"].tolist() == forward().argmax(1).tolist()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import arguments
+from harness import arguments, print_headings, print_row
 from jobs import Fitted
 from table_peers import class_peers, interval_peers, interval_score
 
@@ -19,14 +19,6 @@ CURVES: list[Callable[[np.ndarray], np.ndarray]] = [
     lambda x: np.tanh(3 * x),
     lambda x: 2 * np.exp(-(x**2)),
 ]
-
-
-def table(*columns: str) -> None:
-    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-
-
-def row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def inside(lower: pd.Series, values: np.ndarray, upper: pd.Series) -> np.ndarray:
@@ -42,7 +34,7 @@ def regression(data: Path, name: str, splits: int) -> None:
             scores.append(model.evaluate(frame.loc[test]))
     found = pd.DataFrame(scores)
     nll = f"{found.nll.mean():.3f} ± {found.nll.sem():.3f}"
-    row(
+    print_row(
         name,
         len(found),
         nll,
@@ -74,7 +66,7 @@ def classification(data: Path, name: str, peers: bool) -> None:
     if rivals:
         best = pd.DataFrame(rivals).groupby("peer").mean().sort_values("loss").iloc[0]
         cells += [best.name, f"{best.loss:.3f}", f"{best.set_size:.2f}"]
-    row(*cells)
+    print_row(*cells)
 
 
 def simulations(count: int) -> Iterator[tuple[int, float, float, float]]:
@@ -105,13 +97,13 @@ def shifts(data: Path, peers: bool) -> None:
         for who, (lower, upper) in bounds.items():
             scores.append((who, inside(lower, truth, upper).mean(), interval_score(lower, upper, truth)))
     for who, coverage, score in pd.DataFrame(scores).groupby(0).mean().itertuples():
-        row("concrete, middle third of each input", who, f"{coverage:.1%}", f"{score:.1f}")
+        print_row("concrete, middle third of each input", who, f"{coverage:.1%}", f"{score:.1f}")
     cars = pd.read_csv(data / "tables" / "auto-mpg.csv")
     later = cars[cars.model_year >= 80]
     with Fitted(cars.drop(index=later.index), "mpg", "--time", "model_year") as model:
         found, truth = model.predict(later), later.mpg.to_numpy()
     score = interval_score(found.lower, found.upper, truth)
-    row(
+    print_row(
         "auto-mpg, from 1980", "igmc", f"{inside(found.lower, truth, found.upper).mean():.1%}", f"{score:.1f}"
     )
 
@@ -123,20 +115,22 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=20)
     options = parser.parse_args()
     if names := [name for name in REGRESSIONS if name in options.only]:
-        table("Data", "Splits", "NLL", "RMSE", "CRPS", "95% coverage")
+        print_headings("Data", "Splits", "NLL", "RMSE", "CRPS", "95% coverage")
         for name in names:
             regression(options.data, name, options.splits)
     if names := [name for name in CLASSIFICATIONS if name in options.only]:
-        table("Data", "Log loss", "Worst class coverage", "Set size", "Best peer", "Its loss", "Its set size")
+        print_headings(
+            "Data", "Log loss", "Worst class coverage", "Set size", "Best peer", "Its loss", "Its set size"
+        )
         for name in names:
             classification(options.data, name, peers=not options.quick)
     if "simulations" in options.only:
-        table("Rows", "Inside", "In the gap", "Outside")
+        print_headings("Rows", "Inside", "In the gap", "Outside")
         found = pd.DataFrame(simulations(15 if options.quick else 50)).set_index(0)
         for rows, shares in [*found.groupby(0).mean().iterrows(), ("all", found.mean())]:
-            row(rows, *(f"{share:.0%}" for share in shares))
+            print_row(rows, *(f"{share:.0%}" for share in shares))
     if "shifts" in options.only:
-        table("Test rows", "Method", "95% coverage", "Interval score")
+        print_headings("Test rows", "Method", "95% coverage", "Interval score")
         shifts(options.data, peers=not options.quick)
 
 

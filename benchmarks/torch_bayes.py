@@ -5,16 +5,14 @@ channels last and pooled before the ReLU, and at prediction the masks are folded
 dropped inputs' terms are subtracted as igmc does, whichever is faster.
 """
 
-import gzip
 import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
-from harness import best_seconds
+from harness import best_seconds, read_idx
 from torch import Tensor
 from torch.nn import functional
 
@@ -77,15 +75,11 @@ def table(hidden: list[int]) -> Job:
 
 
 def mnist(folder: Path) -> Job:
-    def read(name: str, header: int) -> Tensor:
-        return torch.tensor(
-            np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
-        )
-
-    x = read("t10k-images-idx3-ubyte.gz", 16).view(-1, 28, 28, 1)[:ROWS].float()
+    x = torch.tensor(read_idx(folder / "t10k-images-idx3-ubyte.gz")).view(-1, 28, 28, 1)[:ROWS].float()
     x = ((x - x.mean()) / x.std()).permute(0, 3, 1, 2)
     shapes: list[tuple[int, ...]] = [(16, 3, 3, 1), (16, 3, 3, 16), (10, 784)]
-    return Job(x, read("t10k-labels-idx1-ubyte.gz", 8).long(), shapes, batch=64, draws=32)
+    labels = torch.tensor(read_idx(folder / "t10k-labels-idx1-ubyte.gz")).long()
+    return Job(x, labels, shapes, batch=64, draws=32)
 
 
 def vi_step(job: Job, steps: int) -> float:

@@ -8,7 +8,7 @@ import igmc
 rng = np.random.default_rng(0)
 
 
-def flats(count):
+def flats(count: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Simulated flats, and their rents. Larger flats vary more."""
     area, district = rng.uniform(25, 120, count), rng.choice(["centre", "docks", "hills"], count)
     rent = 200 + area * np.where(district == "centre", 14, 9) + rng.normal(0, area)

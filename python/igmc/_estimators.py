@@ -89,7 +89,10 @@ class Classifier(ClassifierMixin, Model):
             labels = _parsed(self._outputs)
         else:
             spellings, firsts = np.unique(y.ravel().astype(str), return_index=True)
-            labels = y.ravel()[firsts[np.searchsorted(spellings, self._outputs)]]
+            # The library trims the names of classes, unless labels are to be matched exactly.
+            names = spellings.tolist() if self._roles["exact_labels"] else np.char.strip(spellings).tolist()
+            first_rows = dict(zip(names, firsts, strict=True))
+            labels = y.ravel()[[first_rows[name] for name in self._outputs]]
         self._places = np.argsort(labels)
         self.classes_ = labels[self._places]
 

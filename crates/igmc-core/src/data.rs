@@ -1,5 +1,7 @@
 //! Encoded data: the numbers that methods learn from.
 
+use std::ops::Range;
+
 use igmc_nn::Shape;
 
 use crate::{Error, Result};
@@ -54,6 +56,11 @@ impl Features {
     /// One row.
     pub fn row(&self, index: usize) -> &[f32] {
         &self.values[index * self.shape.size()..][..self.shape.size()]
+    }
+
+    /// Consecutive rows, one after another.
+    pub(crate) fn block(&self, rows: Range<usize>) -> &[f32] {
+        &self.values[rows.start * self.shape.size()..rows.end * self.shape.size()]
     }
 
     /// Every row, one after another.

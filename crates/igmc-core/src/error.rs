@@ -45,3 +45,19 @@ impl From<igmc_nn::NetworkError> for Error {
         kind(error.to_string())
     }
 }
+
+/// Fails unless the setting called `name` lies in `range`.
+pub(crate) fn check_range<T: PartialOrd + std::fmt::Debug>(
+    name: &str,
+    value: T,
+    range: std::ops::RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::Setting(format!(
+        "{name} must be from {:?} to {:?}, not {value:?}",
+        range.start(),
+        range.end()
+    )))
+}

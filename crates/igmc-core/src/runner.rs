@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
+use crate::error::check_range;
 use crate::training::Workers;
 use crate::{Error, Result};
 
@@ -38,9 +39,7 @@ impl Runner {
     /// A runner with `threads` threads, or one per core.
     pub fn new(threads: Option<usize>) -> Result<Self> {
         const MOST_THREADS: usize = 1024;
-        if let Some(count) = threads.filter(|count| !(1..=MOST_THREADS).contains(count)) {
-            return Err(Error::Setting(format!("threads must be from 1 to {MOST_THREADS}, not {count}")));
-        }
+        check_range("threads", threads.unwrap_or(1), 1..=MOST_THREADS)?;
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads.unwrap_or(0))
             .build()

@@ -105,7 +105,7 @@ impl BatchGradient {
     }
 
     /// Moves each image by a random number of pixels, up to `pixels` each way, before it is used.
-    pub fn with_shifts(mut self, pixels: usize) -> Self {
+    pub(crate) fn with_shifts(mut self, pixels: usize) -> Self {
         self.objective.shift = pixels;
         self
     }

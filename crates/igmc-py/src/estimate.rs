@@ -145,14 +145,11 @@ impl Estimates {
         }
         watched(py, threads, |runner| {
             let Selected { samples, notes } = source.select(&selection)?;
-            let alone = |result| Comparison {
-                groups: vec![(String::new(), result)],
-                difference: None,
-                notes: Vec::new(),
-            };
             let mut comparison = match (&samples[..], &selection.by, &approach) {
-                ([(_, sample)], None, Some(fit)) => alone(under_own(fit, sample, &chosen, runner)?),
-                ([(_, sample)], None, None) => alone(estimate::estimate(sample, &chosen, runner)?),
+                ([(_, sample)], None, Some(fit)) => {
+                    Comparison::from(under_own(fit, sample, &chosen, runner)?)
+                }
+                ([(_, sample)], None, None) => Comparison::from(estimate::estimate(sample, &chosen, runner)?),
                 (_, _, None) => estimate::estimate_groups(&samples, &chosen, runner)?,
                 _ => return Err(Error::Setting("a family of your own takes one group at a time".into())),
             };
@@ -167,14 +164,7 @@ impl Estimates {
 
     /// Each group alone.
     fn groups(&self) -> Vec<Self> {
-        let alone = |(_, result): &(String, estimate::Estimate)| {
-            Self(Comparison {
-                groups: vec![(String::new(), result.clone())],
-                difference: None,
-                notes: Vec::new(),
-            })
-        };
-        self.0.groups.iter().map(alone).collect()
+        self.0.groups.iter().map(|(_, result)| Self(Comparison::from(result.clone()))).collect()
     }
 
     /// The first group's posterior, and those of its parts.

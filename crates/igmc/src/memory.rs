@@ -24,7 +24,7 @@ pub fn ensure(bytes: usize, what: &str) -> Result<()> {
 }
 
 /// A number of bytes in words.
-pub fn size(bytes: usize) -> String {
+fn size(bytes: usize) -> String {
     match bytes as f64 {
         bytes @ ..1e6 => format!("{:.1} kB", bytes / 1e3),
         bytes @ ..1e9 => format!("{:.1} MB", bytes / 1e6),

@@ -117,7 +117,7 @@ impl<'a> NetworkTarget<'a> {
     }
 
     /// Counts each row `weight` times.
-    pub fn with_likelihood_weight(self, weight: f32) -> Self {
+    pub(crate) fn with_likelihood_weight(self, weight: f32) -> Self {
         Self { likelihood_weight: weight, ..self }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Error, Job, Result};
+use crate::{Job, Result};
 
 /// A log posterior over parameters of about unit scale, with its own working space.
 ///
@@ -63,20 +63,4 @@ impl<'a> Pace<'a> {
 /// A batch that is cheap, yet large enough for its noise to allow useful steps.
 pub(super) fn default_batch(rows: usize) -> usize {
     (rows / 32).clamp(64, 4096)
-}
-
-/// Fails unless the setting called `name` lies in `range`.
-pub(super) fn check_range<T: PartialOrd + std::fmt::Debug>(
-    name: &str,
-    value: T,
-    range: std::ops::RangeInclusive<T>,
-) -> Result<()> {
-    if range.contains(&value) {
-        return Ok(());
-    }
-    Err(Error::Setting(format!(
-        "{name} must be from {:?} to {:?}, not {value:?}",
-        range.start(),
-        range.end()
-    )))
 }

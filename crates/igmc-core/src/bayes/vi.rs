@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::density::LogDensity;
 use super::sums::{LANES, sum_of_products};
-use super::target::{Estimate, Pace, Target, check_range, default_batch};
+use super::target::{Estimate, Pace, Target, default_batch};
 use super::whiten::{Whitened, Whitening};
+use crate::error::check_range;
 use crate::{Error, Job, Result, Runner};
 
 /// How to fit a mean-field approximation.

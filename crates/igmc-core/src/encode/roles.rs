@@ -122,7 +122,8 @@ impl Roles {
         [&self.group, &self.time, &self.weight].into_iter().flatten()
     }
 
-    pub(super) fn matching(&self) -> Matching {
+    /// When two labels are the same.
+    pub fn matching(&self) -> Matching {
         if self.exact_labels { Matching::Exact } else { Matching::Loose }
     }
 

@@ -107,6 +107,13 @@ pub fn estimate_groups(
     Ok(Comparison { groups, difference, notes })
 }
 
+impl From<Estimate> for Comparison {
+    /// A single group, with no name.
+    fn from(estimate: Estimate) -> Self {
+        Self { groups: vec![(String::new(), estimate)], difference: None, notes: Vec::new() }
+    }
+}
+
 impl Comparison {
     /// The figures, without the draws.
     pub fn summary(&self) -> Result<ComparisonSummary> {

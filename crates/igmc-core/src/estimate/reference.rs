@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Range, Sample};
+use crate::prediction::tail_probabilities;
 use crate::special::{Beta, Gamma, StudentT};
 
 /// The interval x̄ ± R √(ln(2 / α) / 2M), cut to the range.
@@ -74,6 +75,7 @@ impl Conjugate {
 
     /// The equal-tailed interval that holds `level` of the posterior.
     pub fn interval(&self, level: f64) -> Range {
-        Range { low: self.quantile((1.0 - level) / 2.0), high: self.quantile((1.0 + level) / 2.0) }
+        let [low, high] = tail_probabilities(level).map(|probability| self.quantile(probability));
+        Range { low, high }
     }
 }

@@ -201,9 +201,9 @@ impl Averaged {
         runner: &Runner,
         work: impl Fn(Outputs) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (size, width) = (features.shape().size(), self.network().outputs());
+        let width = self.network().outputs();
         for_each_block(features, runner, |rows| {
-            let values = self.outputs(&features.values()[rows.start * size..rows.end * size]);
+            let values = self.outputs(features.block(rows.clone()));
             work(Outputs::new(values, width, &self.weights, rows.start)?)
         })
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use igmc_nn::{Draws, Layer, parse_layers};
 use serde::{Deserialize, Serialize};
 
-use super::rounds::{Rounds, is_image};
+use super::rounds::Rounds;
 use super::{Averaged, Fit, plans};
 use crate::random::derive_seed;
 use crate::training::{Members, Plan, Problem};
@@ -29,14 +29,14 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
         ));
     }
     let (rates, start, draws) =
-        if is_image(problem) { (&IMAGE_RATES[..], 0, 32) } else { (&TABLE_RATES[..], 3, 128) };
+        if problem.is_image() { (&IMAGE_RATES[..], 0, 32) } else { (&TABLE_RATES[..], 3, 128) };
     let average = |member| Averaged::masked(member, MaskDraws::new(problem.settings.seed), draws);
     let (rounds, mut plan) = (Rounds::new(problem, 4)?, plans::usual(problem, runner)?);
     let rectified = |&layer: &Layer| if layer == Layer::Silu { Layer::Relu } else { layer };
     plan.network =
         problem.network(&given.unwrap_or_else(|| plans::hidden(&plan).iter().map(rectified).collect()))?;
     if !named {
-        if !is_image(problem) && problem.settings.epochs.is_none() {
+        if !problem.is_image() && problem.settings.epochs.is_none() {
             // The length was chosen without the masks' noise, which slows learning.
             plan.recipe.epochs *= 2;
         }

@@ -77,9 +77,9 @@ fn predict_classes(
     features: &Features,
     runner: &Runner,
 ) -> Result<Prediction> {
-    let (size, normals) = (features.shape().size(), lattice());
+    let normals = lattice();
     Prediction::concatenate(for_each_block(features, runner, |rows| {
-        let inputs = &features.values()[rows.start * size..rows.end * size];
+        let inputs = features.block(rows);
         let mut mean = classes::mean_probabilities(linearised, &[member], inputs);
         let leaders =
             Vec::from_iter(mean.rows().into_iter().map(|row| classes::likeliest(row, MOST_OUTCOMES)));

@@ -35,7 +35,7 @@ pub enum Response {
 
 impl Response {
     /// The flow of plain SGD. Any other training is taken as a ridge, whose precision is found from the data.
-    pub fn of_recipe(recipe: &Recipe) -> Option<Self> {
+    fn of_recipe(recipe: &Recipe) -> Option<Self> {
         let Rule::Sgd { momentum } = recipe.rule else { return None };
         let mean_factor =
             (0..1000).map(|step| recipe.schedule.factor((step as f32 + 0.5) / 1000.0)).sum::<f32>() / 1000.0;
@@ -210,7 +210,7 @@ impl Linearised {
     }
 
     /// Members in turn, each with a step drawn from N(0, g(G)).
-    pub fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
+    pub(super) fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
         let mut noise = Noise::new(derive_seed(seed, "weight draws", 0));
         let members = self.members.parameters().iter().zip(&self.covariances).cycle().take(count);
         members
@@ -223,7 +223,7 @@ impl Linearised {
     }
 
     /// The members and the response, as names and values to show.
-    pub fn facts(&self) -> Vec<(String, String)> {
+    pub(super) fn facts(&self) -> Vec<(String, String)> {
         let response = match self.response {
             Response::Flow { time } => ("training time of the flow", time),
             Response::Ridge { precision } => ("prior precision", precision),
@@ -232,7 +232,7 @@ impl Linearised {
     }
 
     /// Fails if what was read from a file does not fit together.
-    pub fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         self.members.check()?;
         let network = &self.members.plan().network;
         if self.covariances.len() != self.members.parameters().len()

@@ -2,7 +2,7 @@
 
 use igmc_nn::{Layer, Recipe, Rule};
 
-use super::rounds::{Rounds, is_image};
+use super::rounds::Rounds;
 use super::{Averaged, Fit, plans};
 use crate::training::{Plan, Problem};
 use crate::{Result, Runner};
@@ -15,7 +15,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     let plan = if problem.settings.preset.is_some() {
         Plan::paper(problem)?
     } else {
-        let mut start = if is_image(problem) {
+        let mut start = if problem.is_image() {
             plans::usual(problem, runner)?
         } else {
             let steps = (100.0 * (rows as f64).sqrt()) as usize;

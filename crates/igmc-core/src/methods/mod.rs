@@ -1,9 +1,9 @@
-//! The methods. A new one is a file here and a line in the list at the end.
+//! The methods. A new one is a file here, its `mod` line, and an entry in the list at the end.
 
 mod averaged;
 mod dropout;
 mod ensemble;
-pub mod igmc;
+pub(crate) mod igmc;
 mod laplace;
 mod linearised;
 mod map;

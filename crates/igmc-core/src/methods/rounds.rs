@@ -22,7 +22,7 @@ pub(super) struct Rounds {
 impl Rounds {
     pub fn new(problem: &Problem, most_pilots: usize) -> Result<Self> {
         let rows = problem.data.rows();
-        let most_pilots = if is_image(problem) { most_pilots.min(2) } else { most_pilots };
+        let most_pilots = if problem.is_image() { most_pilots.min(2) } else { most_pilots };
         let folds = Folds::for_problem(problem, (6 * ENOUGH_HELD_OUT).div_ceil(rows).min(most_pilots))?;
         let sets = folds.held_out_sets(folds.members()).into_iter();
         let held_out: Vec<_> = sets.map(|(_, rows)| rows).collect();
@@ -57,7 +57,7 @@ impl Rounds {
     ) -> Result<usize> {
         let loss = |rung: usize| {
             let mut plan = plans[rung].clone();
-            if is_image(problem) {
+            if problem.is_image() {
                 plan.recipe.epochs = plan.recipe.epochs.div_ceil(3);
             }
             match train(problem, &plan, &self.training[..self.held_out.len()], 1, "trying a setting", runner)
@@ -106,8 +106,4 @@ fn train(
         )
     })?;
     Ok(trained.chunks(members).map(|parameters| Members::new(plan.clone(), parameters.to_vec())).collect())
-}
-
-pub(super) fn is_image(problem: &Problem) -> bool {
-    problem.data.features.shape().is_image()
 }

@@ -5,7 +5,7 @@
 use igmc_nn::Truth;
 use ndarray::{Array2, Axis, s};
 
-use super::rounds::{Rounds, is_image};
+use super::rounds::Rounds;
 use super::{Averaged, Fit, Posterior, plans};
 use crate::bayes::{
     ChainReport, NetworkTarget, Prior, Sampler, SgldSettings, effective_sample_size, r_hat, sample,
@@ -23,16 +23,16 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     let chains = problem.settings.members.unwrap_or(4);
     let batch = match sampler {
         Sampler::Corrected => rows,
-        _ => (rows / 32).clamp(64, if is_image(problem) { 128 } else { 512 }),
+        _ => (rows / 32).clamp(64, if problem.is_image() { 128 } else { 512 }),
     };
-    let usual = if is_image(problem) {
+    let usual = if problem.is_image() {
         plan.recipe.epochs * rows.div_ceil(batch)
     } else {
         let affordable = 6_000_000_000 / (batch.min(rows) * (plan.network.work_per_row() + 300)) as u64;
         (affordable as usize).clamp(4000, 250_000).max(20 * rows / batch)
     };
     let steps = plans::steps(problem, batch, usual);
-    let draws = (plans::affordable_draws(&plan, if is_image(problem) { 32 } else { 192 }) / chains).max(4);
+    let draws = (plans::affordable_draws(&plan, if problem.is_image() { 32 } else { 192 }) / chains).max(4);
 
     let starts = rounds.train(problem, &plan, chains, runner)?;
     let fits = starts.iter().zip(&rounds.training).enumerate().map(|(round, (starts, rows))| {

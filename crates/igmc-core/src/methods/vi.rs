@@ -2,7 +2,7 @@
 
 use igmc_nn::Noise;
 
-use super::rounds::{Rounds, is_image};
+use super::rounds::Rounds;
 use super::{Averaged, Fit, plans};
 use crate::bayes::{Elbo, MeanField, NetworkTarget, Prior, ViSettings, approximate};
 use crate::random::derive_seed;
@@ -55,7 +55,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
 
 fn settings(problem: &Problem, plan: &Plan) -> ViSettings {
     let (rows, batch) = (problem.data.rows(), plan.recipe.batch);
-    let usual = if is_image(problem) {
+    let usual = if problem.is_image() {
         3 * plan.recipe.steps(rows)
     } else {
         let affordable = 5_000_000_000 / (batch * (plan.network.work_per_row() + 500)) as u64;
@@ -87,7 +87,7 @@ fn run(
     let sd = Vec::from_iter(Prior::new(&plan.network).deviations(mean).iter().map(|prior| 0.01 * prior));
     let field = approximate(&mut target, mean, &sd, settings, job)?;
     let elbo = Elbo { likelihood_cost: field.elbo.likelihood_cost / weight, ..field.elbo };
-    let draws = plans::affordable_draws(plan, if is_image(problem) { 32 } else { 128 });
+    let draws = plans::affordable_draws(plan, if problem.is_image() { 32 } else { 128 });
     let fit = Averaged::new(Members::new(plan.clone(), mirrored_draws(&field, draws, settings.seed)))
         .warm_started()
         .noting("variational steps", settings.steps)

@@ -31,6 +31,7 @@ pub use separation::separation;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Targets;
+use crate::error::check_range;
 use crate::prediction::{DEFAULT_LEVEL, Distribution, Prediction, check_level};
 use crate::{Error, Result, Runner};
 
@@ -58,9 +59,7 @@ impl Default for MetricSettings {
 impl MetricSettings {
     /// Fails if a setting is out of range.
     pub fn check(&self) -> Result<()> {
-        if !(1..=MOST_BINS).contains(&self.bins) {
-            return Err(Error::Setting(format!("bins must be from 1 to {MOST_BINS}, not {}", self.bins)));
-        }
+        check_range("bins", self.bins, 1..=MOST_BINS)?;
         check_level(self.level)
     }
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::risk::Risk;
 use super::{Curves, Metric, Metrics, OutputScores, ReliabilityPoint, Score, Scores, check_rows};
-use crate::prediction::Mixture;
+use crate::prediction::{Mixture, tail_probabilities};
 use crate::{Error, Result, Runner};
 
 /// The reliability diagram has a point at each multiple of one over this.
@@ -114,7 +114,7 @@ impl Scorer<'_> {
         let mut terms = MEANS.map(|_| vec![0.0; rows.len()]);
         let mut first_covered = [0; LEVELS + 1];
         let mut marginal = self.mixture.empty_observation(self.target);
-        let tails = [-1.0, 1.0].map(|sign| (1.0 + sign * self.level) / 2.0).map(|p| marginal.locate(p));
+        let tails = tail_probabilities(self.level).map(|p| marginal.locate(p));
         for (index, row) in rows.enumerate() {
             marginal.refill(self.mixture.components(row, self.target, true));
             let (y, (mean, variance)) = (self.truth[row], marginal.mean_and_variance());

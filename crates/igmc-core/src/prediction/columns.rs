@@ -41,6 +41,11 @@ pub fn check_level(level: f64) -> Result<()> {
     Err(Error::Setting(format!("the level must be between 0 and 1, such as 0.95, not {level}")))
 }
 
+/// The probabilities below the two ends of a central interval that holds `level`.
+pub fn tail_probabilities(level: f64) -> [f64; 2] {
+    [(1.0 - level) / 2.0, (1.0 + level) / 2.0]
+}
+
 /// One output column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -97,7 +102,7 @@ impl Prediction {
             return Err(Error::Setting(format!("`{flag}` is for classes, but this model predicts numbers")));
         }
         let positive = settings.positive.as_deref().map(|label| find_class(label, names)).transpose()?;
-        let tails = [(1.0 - settings.level) / 2.0, (1.0 + settings.level) / 2.0];
+        let tails = tail_probabilities(settings.level);
         let blocks = self.distribution.map_blocks(runner, |_, block| match block {
             Distribution::Mixture(mixture) => regression_columns(block, mixture, names, tails),
             _ => class_columns(block, positive, tails),

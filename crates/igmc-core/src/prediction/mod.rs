@@ -10,7 +10,9 @@ mod ranks;
 mod sets;
 
 pub use class_draws::ClassDraws;
-pub use columns::{Column, ColumnSettings, ColumnValues, DEFAULT_LEVEL, check_level, find_class};
+pub use columns::{
+    Column, ColumnSettings, ColumnValues, DEFAULT_LEVEL, check_level, find_class, tail_probabilities,
+};
 pub use dirichlet::Dirichlet;
 pub use distribution::{Distribution, Moments};
 pub use mixture::Mixture;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Lesson, NetworkLearner};
 use crate::data::{Dataset, Features, Targets};
+use crate::error::check_range;
 use crate::methods::igmc::contrast::{self, Contrast};
 use crate::methods::{Fitted, Linearised};
 use crate::random::stream;
@@ -121,9 +122,7 @@ pub fn audit(
     settings: &AuditSettings,
     runner: &Runner,
 ) -> Result<Audit> {
-    if let Some(count) = settings.retrainings.filter(|count| !(2..=MOST_RETRAININGS).contains(count)) {
-        return Err(Error::Setting(format!("retrainings must be from 2 to {MOST_RETRAININGS}, not {count}")));
-    }
+    check_range("retrainings", settings.retrainings.unwrap_or(2), 2..=MOST_RETRAININGS)?;
     if !(1e-6..=1e6).contains(&settings.scale) {
         return Err(Error::Setting(format!("the scale must be from 1e-6 to 1e6, not {}", settings.scale)));
     }

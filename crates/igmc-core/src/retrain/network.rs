@@ -40,11 +40,7 @@ impl NetworkLearner {
             Fitted::Igmc(igmc) => igmc.linearised().members.plan().clone(),
             _ => {
                 let problem = Problem::new(data.clone(), settings)?;
-                Plan::choose(
-                    &problem,
-                    &Folds::for_problem(&problem, Plan::default_members(&problem))?,
-                    runner,
-                )?
+                Plan::choose(&problem, &Folds::usual(&problem)?, runner)?
             }
         };
         let (settings, scale) = (settings.clone(), predictor.target_scale.clone());

@@ -17,7 +17,7 @@ pub use student::StudentT;
 pub(crate) const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
 /// The logarithm of the gamma function.
-pub fn ln_gamma(x: f64) -> f64 {
+pub(crate) fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
 }
 

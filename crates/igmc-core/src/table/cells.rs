@@ -63,7 +63,7 @@ impl Cells {
     }
 
     /// The cells as text, with numbers spelled as their neighbours in the file are.
-    pub fn into_text(self, decimal: Decimal) -> Text {
+    fn into_text(self, decimal: Decimal) -> Text {
         match self {
             Self::Text(text) => text,
             Self::Numbers(_) if decimal == Decimal::Comma => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rand::seq::SliceRandom;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Problem;
+use super::{Plan, Problem};
 use crate::data::{Dataset, Dependence, Targets};
 use crate::random::stream;
 use crate::{Error, Result};
@@ -27,11 +27,16 @@ impl Folds {
     }
 
     /// The folds of a fit: none under a preset, which learns from every row.
-    pub fn for_problem(problem: &Problem, members: usize) -> Result<Self> {
+    pub(crate) fn for_problem(problem: &Problem, members: usize) -> Result<Self> {
         match problem.settings.preset {
             Some(_) => Ok(Self::none(problem.data.rows(), members)),
             None => Self::new(&problem.data, members, problem.settings.seed),
         }
+    }
+
+    /// The folds of the default method.
+    pub(crate) fn usual(problem: &Problem) -> Result<Self> {
+        Self::for_problem(problem, Plan::default_members(problem))
     }
 
     /// Every member learns from every row.
@@ -107,7 +112,7 @@ impl Folds {
     ///
     /// Where the folds are small enough each is left out by two members, so that held-out predictions come
     /// from a little ensemble, and show how far its members disagree on rows that they have not seen.
-    pub fn leaves_out(&self, member: usize, row: usize) -> bool {
+    fn leaves_out(&self, member: usize, row: usize) -> bool {
         let (fold, used) = (usize::from(self.fold_of_row[row]), self.folds.min(self.members));
         fold == member % used || (self.folds >= 8 && self.members >= 3 && fold == (member + 1) % used)
     }

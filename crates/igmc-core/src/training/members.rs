@@ -101,7 +101,7 @@ pub fn outputs_of<'a>(
 
 /// Runs `work` on blocks of rows in parallel. A single block runs on the calling thread, which spares one row
 /// the wait for another; no rows make one empty block.
-pub fn for_each_block<T: Send>(
+pub(crate) fn for_each_block<T: Send>(
     features: &Features,
     runner: &Runner,
     work: impl Fn(Range<usize>) -> Result<T> + Sync,

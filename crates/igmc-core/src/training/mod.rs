@@ -9,7 +9,8 @@ pub(crate) mod wild;
 mod workers;
 
 pub use folds::Folds;
-pub use members::{Members, for_each_block, outputs_of};
+pub(crate) use members::for_each_block;
+pub use members::{Members, outputs_of};
 pub use plan::Plan;
 pub use problem::{Problem, TargetScale};
 pub use workers::{Order, Workers};

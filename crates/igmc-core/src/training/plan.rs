@@ -28,19 +28,19 @@ pub struct Plan {
 
 impl Plan {
     /// The plan that the settings name. What they leave open is chosen by rule, or by score on held-out rows.
-    pub fn choose(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Self> {
+    pub(crate) fn choose(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Self> {
         match problem.settings.preset {
             Some(Preset::Paper) => Self::paper(problem),
-            None if problem.data.features.shape().is_image() => Self::for_images(problem),
+            None if problem.is_image() => Self::for_images(problem),
             None => search(problem, folds, &Self::table_candidates(problem)?, runner),
         }
     }
 
     /// The number of members when the settings give none.
-    pub fn default_members(problem: &Problem) -> usize {
+    pub(super) fn default_members(problem: &Problem) -> usize {
         let usual = match problem.settings.preset {
             Some(Preset::Paper) => 1,
-            None if problem.data.features.shape().is_image() => 4,
+            None if problem.is_image() => 4,
             None => 8,
         };
         problem.settings.members.unwrap_or(usual)
@@ -48,7 +48,7 @@ impl Plan {
 
     /// Zhang (2023), section 4. It leaves open the kernel, padding, pooling and batch.
     pub fn paper(problem: &Problem) -> Result<Self> {
-        if !problem.data.features.shape().is_image() {
+        if !problem.is_image() {
             return Err(Error::Setting(
                 "the paper's network is for images; leave the preset out for a table".into(),
             ));
@@ -68,7 +68,7 @@ impl Plan {
     }
 
     /// Convolutions and pools until the image is small, then a dense layer; small shifts stand in for more data.
-    pub fn for_images(problem: &Problem) -> Result<Self> {
+    fn for_images(problem: &Problem) -> Result<Self> {
         let (shape, rows) = (problem.data.features.shape(), problem.data.rows());
         let (mut hidden, mut side) = (Vec::new(), shape.height.min(shape.width));
         let shift = side / 14;
@@ -177,7 +177,7 @@ impl Plan {
     }
 
     /// The seed of one member's training.
-    pub fn member_seed(seed: u64, member: usize) -> u64 {
+    pub(crate) fn member_seed(seed: u64, member: usize) -> u64 {
         derive_seed(seed, "member", member as u64)
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wild::tamed;
 use crate::data::{Dataset, Dependence, Targets};
+use crate::error::check_range;
 use crate::settings::FitSettings;
 use crate::{Error, Result};
 
@@ -91,8 +92,13 @@ impl Problem {
         Self { data, settings: settings.clone(), target_scale, values: standardised, judging_weights }
     }
 
+    /// Whether the rows are images.
+    pub(crate) fn is_image(&self) -> bool {
+        self.data.features.shape().is_image()
+    }
+
     /// A row's weight in a held-out score or a calibration.
-    pub fn judging_weight(&self, row: usize) -> f64 {
+    pub(crate) fn judging_weight(&self, row: usize) -> f64 {
         self.judging_weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
@@ -114,8 +120,8 @@ impl Problem {
     }
 
     /// The hidden layers that the settings name, if they do.
-    pub fn given_layers(&self) -> Result<Option<Vec<Layer>>> {
-        let activation = if self.data.features.shape().is_image() { Layer::Relu } else { Layer::Silu };
+    pub(crate) fn given_layers(&self) -> Result<Option<Vec<Layer>>> {
+        let activation = if self.is_image() { Layer::Relu } else { Layer::Silu };
         Ok(self.settings.net.as_deref().map(|text| parse_layers(text, activation)).transpose()?)
     }
 
@@ -144,13 +150,8 @@ fn evened(weights: &[f32]) -> Vec<f64> {
 }
 
 fn check_settings(settings: &FitSettings) -> Result<()> {
-    for (name, value, most) in
-        [("members", settings.members, MOST_MEMBERS), ("epochs", settings.epochs, MOST_EPOCHS)]
-    {
-        if let Some(value) = value.filter(|value| !(1..=most).contains(value)) {
-            return Err(Error::Setting(format!("{name} must be from 1 to {most}, not {value}")));
-        }
-    }
+    check_range("members", settings.members.unwrap_or(1), 1..=MOST_MEMBERS)?;
+    check_range("epochs", settings.epochs.unwrap_or(1), 1..=MOST_EPOCHS)?;
     if settings.net.is_some() && settings.preset.is_some() {
         return Err(Error::Setting("a preset has its own network; give either net or preset".into()));
     }

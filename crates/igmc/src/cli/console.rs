@@ -10,7 +10,7 @@ use super::watcher::Watcher;
 use crate::read::{self, ReadOptions};
 use crate::table::{Data, Table};
 use crate::write::{self, Format, TableWriter, printable, unwritable};
-use crate::{Result, Runner};
+use crate::{Model, Result, Runner};
 
 const STDOUT: &str = "to standard output";
 
@@ -106,5 +106,16 @@ impl Console {
     /// Reads a table or images, and shows what the reader decided.
     pub fn read_data(&self, path: &Path, labels: Option<&Path>, options: &ReadOptions) -> Result<Data> {
         read::data(path, labels, options, &self.runner).inspect(|data| self.notes(data.notes()))
+    }
+
+    /// The same for data to ask `model` about.
+    pub fn read_for(
+        &self,
+        model: &Model,
+        path: &Path,
+        labels: Option<&Path>,
+        options: &ReadOptions,
+    ) -> Result<Data> {
+        model.read(path, labels, options, &self.runner).inspect(|data| self.notes(data.notes()))
     }
 }

@@ -1,6 +1,6 @@
 //! `igmc evaluate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Console;
 use super::exhibits::{Exhibits, name_of};
@@ -42,14 +42,12 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     settings.check()?;
     exhibits.check([&model, &path].into_iter().chain(&labels).chain(&ood))?;
     let (model, runner) = (Model::load(model)?, console.runner());
-    let read = |path: &Path, labels| {
-        model.read(path, labels, &reading, runner).inspect(|data| console.notes(data.notes()))
-    };
-    let data = read(&path, labels.as_deref())?;
+    let data = console.read_for(&model, &path, labels.as_deref(), &reading)?;
     let mut evaluation = Evaluation::new(&model, &data, &name_of(&path), &settings, runner)?;
     console.notes(evaluation.warnings());
     for path in &ood {
-        evaluation.add_outsiders(&path.display().to_string(), &read(path, None)?, runner)?;
+        let outsiders = console.read_for(&model, path, None, &reading)?;
+        evaluation.add_outsiders(&path.display().to_string(), &outsiders, runner)?;
     }
     exhibits.write(console, || evaluation.report(runner), || evaluation.charts(runner))?;
     if console.json {

@@ -36,8 +36,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
         write::check_output(path, [&*model, &*data])?;
     }
     let model = Model::load(model)?;
-    let data = model.read(&data, None, &reading, console.runner())?;
-    console.notes(data.notes());
+    let data = console.read_for(&model, &data, None, &reading)?;
     let explanation = Explanation::new(&model, &data, &settings, console.runner())?;
     if let Some(path) = &plot {
         explanation.figure().save(path)?;

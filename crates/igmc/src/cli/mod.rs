@@ -109,10 +109,10 @@ impl Command {
 /// The `--level` flag.
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Level {
+struct Level {
     /// The probability that each interval or set should cover
     #[arg(long, default_value_t = crate::prediction::DEFAULT_LEVEL, value_parser = level)]
-    pub level: f64,
+    level: f64,
 }
 
 fn level(word: &str) -> Result<f64, Box<dyn std::error::Error + Send + Sync>> {

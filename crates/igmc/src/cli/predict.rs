@@ -31,7 +31,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     let Arguments { model, data, output, settings, reading } = arguments;
     let format = console.format(output.as_deref())?;
-    if let Some(output) = &output {
+    if let Some(output) = output.as_ref().filter(|path| path.as_os_str() != "-") {
         write::check_output(output, [&*model, &*data])?;
     }
     let model = Model::load(model)?;

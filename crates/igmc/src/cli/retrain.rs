@@ -40,13 +40,9 @@ impl Inputs {
     /// The model, its training data, and the queries.
     pub fn read(&self, console: &Console) -> Result<(Model, Dataset, Features)> {
         let model = Model::load(&self.model)?;
-        let read = |path, labels| {
-            model
-                .read(path, labels, &self.reading, console.runner())
-                .inspect(|data| console.notes(data.notes()))
-        };
-        let queries = model.features(&read(&self.queries, None)?)?;
-        let data = model.training_set(&read(&self.train, self.labels.as_deref())?)?;
+        let queries = model.features(&console.read_for(&model, &self.queries, None, &self.reading)?)?;
+        let train = console.read_for(&model, &self.train, self.labels.as_deref(), &self.reading)?;
+        let data = model.training_set(&train)?;
         Ok((model, data, queries))
     }
 }
@@ -91,8 +87,7 @@ fn part(word: &str) -> Result<(usize, usize), &'static str> {
 }
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
-    let Arguments { inputs, settings, learner, checkpoint, part, output, draws, plot, mut columns } =
-        arguments;
+    let Arguments { inputs, settings, learner, checkpoint, part, output, draws, plot, columns } = arguments;
     let runner = console.runner();
     console.format(output.as_deref())?;
     console.format(draws.as_deref())?;
@@ -106,9 +101,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     }
     let (model, data, queries) = inputs.read(console)?;
     let names = model.encoder().output_names();
-    if let (Some(label), Some(classes)) = (&mut columns.positive, model.encoder().classes()) {
-        *label = classes[model.encoder().class_index(label)?].clone();
-    }
+    let columns = model.column_settings(&columns)?;
     // Whatever is wrong with the column settings must show before the trainings, not after them.
     model
         .predictor()

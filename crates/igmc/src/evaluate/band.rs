@@ -6,7 +6,7 @@ use super::Evaluation;
 use super::charts::{Captioned, extent, sample};
 use crate::data::Targets;
 use crate::plot::Plot;
-use crate::prediction::{Distribution, SortKey};
+use crate::prediction::{Distribution, SortKey, tail_probabilities};
 use crate::report::percent;
 use crate::table::{Cells, Data, Kind, Table};
 use crate::{Result, Runner};
@@ -51,7 +51,7 @@ impl Evaluation<'_> {
             values.iter().map(|&x| if input.kind == Kind::Date { 1970.0 + x / 365.2425 } else { x }).collect()
         };
         let (xs, level) = (shown(&grid), self.metrics.level);
-        let tails = [(1.0 - level) / 2.0, (1.0 + level) / 2.0];
+        let tails = tail_probabilities(level);
         let mut plot = Plot::new(format!("Prediction along {}", input.name), &input.name, y_label);
         let credible = format!(
             "{} for the {}",

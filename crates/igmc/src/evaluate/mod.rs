@@ -16,7 +16,7 @@ use crate::data::Targets;
 use crate::metrics::{MetricSettings, Metrics, OutputScores, Score, Scores, separation};
 use crate::prediction::{Prediction, SortKey};
 use crate::report::{Finding, clipped};
-use crate::table::{Cells, Data, Images, Matching, Table, counted, list, quote};
+use crate::table::{Cells, Data, Images, Table, counted, list, quote};
 use crate::{Error, Model, Result, Runner};
 
 /// How a model did on some rows.
@@ -169,7 +169,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// The figures and curves, without the rows behind them.
-    pub fn into_metrics(self) -> Metrics {
+    pub(crate) fn into_metrics(self) -> Metrics {
         self.metrics
     }
 
@@ -234,8 +234,7 @@ fn written_target(model: &Model, data: &Data, row: usize) -> String {
 /// The cluster of each of `rows`, if the model was fitted with groups and `data` has their column.
 fn groups(model: &Model, data: &Data, rows: &[usize]) -> Option<Vec<u32>> {
     let roles = model.encoder().roles();
-    let matching = if roles.exact_labels { Matching::Exact } else { Matching::Loose };
-    let codes = data.column(roles.group.as_ref()?).ok()?.labels(matching).codes;
+    let codes = data.column(roles.group.as_ref()?).ok()?.labels(roles.matching()).codes;
     // A row with no group is a group of its own.
     Some(rows.iter().map(|&row| codes[row].unwrap_or(u32::MAX - row as u32)).collect())
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::figure::class_bars;
-use crate::prediction::{ColumnSettings, ColumnValues, DEFAULT_LEVEL, Distribution, likeliest};
+use crate::prediction::{
+    ColumnSettings, ColumnValues, DEFAULT_LEVEL, Distribution, likeliest, tail_probabilities,
+};
 use crate::table::{Cells, Data, Table, counted, list, quote};
 use crate::write::readable;
 use crate::{Error, Model, Result, Runner, Shape};
@@ -64,8 +66,7 @@ impl Belief {
         let moments = distribution.moments();
         let belief = |(output, name): (usize, &String)| {
             let mean = moments.mean[[0, output]];
-            let ends =
-                distribution.expectation_quantiles(0, output, [(1.0 - level) / 2.0, (1.0 + level) / 2.0]);
+            let ends = distribution.expectation_quantiles(0, output, tail_probabilities(level));
             let (lower, upper) = ends.map(|[lower, upper]| (lower.min(mean), upper.max(mean))).unzip();
             let sd = moments.epistemic.as_ref().map(|variance| variance[[0, output]].sqrt());
             Self { name: name.clone(), value: None, mean, sd, lower, upper }

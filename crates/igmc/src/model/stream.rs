@@ -26,6 +26,15 @@ pub struct PredictSettings {
 }
 
 impl Model {
+    /// `settings` with the positive class spelled as this model spells it.
+    pub(crate) fn column_settings(&self, settings: &ColumnSettings) -> Result<ColumnSettings> {
+        let mut settings = settings.clone();
+        if let (Some(label), Some(classes)) = (&mut settings.positive, self.encoder.classes()) {
+            *label = classes[self.encoder.class_index(label)?].clone();
+        }
+        Ok(settings)
+    }
+
     /// Predicts every row of `reader`, and passes the results to `emit` in order. Memory does not grow with the
     /// number of rows, unless they are all to be sorted. What the reader decided is passed to `note`.
     pub fn predict_stream(
@@ -37,10 +46,7 @@ impl Model {
         emit: &mut dyn FnMut(&Table) -> Result<()>,
     ) -> Result<()> {
         const STEPS: f64 = 1e6;
-        let mut columns = settings.columns.clone();
-        if let (Some(label), Some(classes)) = (&mut columns.positive, self.encoder.classes()) {
-            *label = classes[self.encoder.class_index(label)?].clone();
-        }
+        let columns = self.column_settings(&settings.columns)?;
         let key = settings.sort.or(settings.top.map(|_| SortKey::default()));
         let mut ranked = Ranked { most: settings.top.unwrap_or(usize::MAX), table: None, scores: Vec::new() };
         // Enough rows to keep every thread busy, and few enough that neither they nor their results take much room.

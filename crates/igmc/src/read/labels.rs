@@ -9,8 +9,12 @@ use crate::{Error, Result, Runner};
 
 /// Gives `data` the labels in `path`: matched by file name for image files, and otherwise in order.
 pub(super) fn attach(data: Data, path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Data> {
-    let options =
-        ReadOptions { encoding: options.encoding.clone(), decimal: options.decimal, ..Default::default() };
+    let options = ReadOptions {
+        encoding: options.encoding.clone(),
+        decimal: options.decimal,
+        dates: options.dates,
+        ..Default::default()
+    };
     let mut labels = super::table(path, &options, runner)?;
     // A bare list of words loses its first to the header.
     if !labels.origin.unnamed

@@ -40,6 +40,7 @@ pub(super) fn check_expansion(compressed: u64, expanded: u64) -> std::io::Result
         return Ok(());
     }
     Err(std::io::Error::other(format!(
-        "it expands to over 256 MiB and over {GREATEST_EXPANSION} times its size, which is past the limit"
+        "it expands to over {} MiB and over {GREATEST_EXPANSION} times its size, which is past the limit",
+        FREELY_EXPANDED >> 20
     )))
 }

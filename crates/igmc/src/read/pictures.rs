@@ -31,7 +31,7 @@ pub(super) fn single(mut source: Source, options: &ReadOptions, wanted: Option<S
     Ok(Data { table, ..images.into() })
 }
 
-/// Every image in a folder, in order of path. If all are in subfolders, those are their labels.
+/// Every image in a folder, in order of path. Those in subfolders have them as their labels.
 pub(super) fn folder(
     root: &Path,
     options: &ReadOptions,

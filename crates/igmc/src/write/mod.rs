@@ -104,7 +104,7 @@ impl<'a> TableWriter<'a> {
 }
 
 /// Lets `fill` write a table to `path`, which is replaced only if all of it succeeds.
-pub fn table_with(
+pub(crate) fn table_with(
     path: &Path,
     format: Format,
     fill: impl FnOnce(&mut TableWriter) -> Result<()>,

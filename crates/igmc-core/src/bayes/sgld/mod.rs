@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 use self::chain::Chain;
 pub use self::samples::{ChainReport, Samples};
 use super::density::LogDensity;
-use super::target::{Target, check_range};
+use super::target::Target;
 use super::whiten::{Whitened, Whitening};
+use crate::error::check_range;
 use crate::{Error, Result, Runner};
 
 /// The form of the sampler.

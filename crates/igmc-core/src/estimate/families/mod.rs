@@ -1,4 +1,4 @@
-//! The built-in generative approaches. A new one is a file, and a line in each list here.
+//! The built-in generative approaches. A new one is a file, its `mod` line, a variant and an arm of `fit`.
 
 mod bernoulli;
 mod bootstrap;

@@ -37,7 +37,7 @@ enum Calibration {
 
 impl Igmc {
     pub(crate) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Self>> {
-        let folds = Folds::for_problem(problem, Plan::default_members(problem))?;
+        let folds = Folds::usual(problem)?;
         let members = Members::train(problem, Plan::choose(problem, &folds, runner)?, &folds, runner)?;
         Self::around(problem, Linearised::as_trained(problem, members, &folds, runner)?, &folds, runner)
     }
@@ -84,10 +84,9 @@ impl Igmc {
 
 impl Posterior for Igmc {
     fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
-        let (everyone, size) =
-            ((0..self.linearised.covariances.len()).collect::<Vec<_>>(), features.shape().size());
+        let everyone = Vec::from_iter(0..self.linearised.covariances.len());
         Prediction::concatenate(for_each_block(features, runner, |rows| {
-            let inputs = &features.values()[rows.start * size..rows.end * size];
+            let inputs = features.block(rows);
             Ok(match &self.calibration {
                 Calibration::Classes(confidence) => {
                     let (urns, strangeness) = classes::urns(&self.linearised, &everyone, inputs);

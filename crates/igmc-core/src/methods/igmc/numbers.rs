@@ -150,7 +150,7 @@ impl TargetNoise {
     /// Widens the noise if `ahead`, rows later than any that their judge learned from, are missed by more than
     /// held-out rows are in general. Most held-out blocks have data on both sides, which new rows will not.
     /// Their mean miss is a drift, which is taken to go on as far again.
-    pub fn allow_for_drift(&mut self, general: &[(Opinion, f64, f64)], ahead: &[(Opinion, f64, f64)]) {
+    fn allow_for_drift(&mut self, general: &[(Opinion, f64, f64)], ahead: &[(Opinion, f64, f64)]) {
         let mean_miss = |rows: &[(Opinion, f64, f64)], size: fn(f64) -> f64| {
             let misses = rows.iter().map(|&(opinion, value, _)| {
                 let (aleatoric, epistemic) = self.model.variances(&self.tempered(opinion));

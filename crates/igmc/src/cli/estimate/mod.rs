@@ -69,8 +69,7 @@ impl Arguments {
             None => self.counts.clone().map(|Counts(groups)| groups).unwrap_or_default(),
         };
         if let ([(_, sample)], None) = (&samples[..], &self.selection.by) {
-            let groups = vec![(String::new(), estimate(sample, &self.settings, console.runner())?)];
-            return Ok((Comparison { groups, difference: None, notes: Vec::new() }, false));
+            return Ok((Comparison::from(estimate(sample, &self.settings, console.runner())?), false));
         }
         Ok((estimate_groups(&samples, &self.settings, console.runner())?, true))
     }
