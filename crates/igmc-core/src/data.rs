@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub struct Features {
     shape: Shape,
     continuous: usize,
+    alarms: usize,
     values: Vec<f32>,
 }
 
@@ -30,12 +31,22 @@ impl Features {
             let (row, column, value) = (at / size + 1, at % size + 1, values[at]);
             return Err(Error::Data(format!("row {row}, input {column} is {value}; inputs must be finite")));
         }
-        Ok(Self { shape, continuous: if shape.is_image() { 0 } else { size }, values })
+        Ok(Self { shape, continuous: if shape.is_image() { 0 } else { size }, alarms: 0, values })
     }
 
     /// Marks only the first `columns` as continuous, and the rest as indicators.
     pub fn with_continuous(self, columns: usize) -> Self {
         Self { continuous: columns.min(self.continuous), ..self }
+    }
+
+    /// Marks the last `alarms` inputs as 0 in every training row.
+    pub(crate) fn with_alarms(self, alarms: usize) -> Self {
+        Self { alarms, ..self }
+    }
+
+    /// Whether a row holds something of a kind that training never saw.
+    pub(crate) fn is_alarming(&self, row: usize) -> bool {
+        self.row(row).iter().rev().take(self.alarms).any(|&alarm| alarm != 0.0)
     }
 
     /// The shape of one row.

@@ -17,7 +17,8 @@ impl Predictor {
     /// `parameters` are laid out as [`Network::blocks`] says, and `training` is what it learned from, or a sample
     /// of that. The outputs are logits, unless `held_out` has numbers as its targets; then they are the targets'
     /// means, from a last dense layer. `held_out` rows, which the network has not learned from, calibrate the
-    /// temperature or the noise, the sets and the novelty.
+    /// temperature or the noise, the sets and the novelty. A single layer is taken to read learned features, unless
+    /// the `net` of the `settings` is `linear`.
     pub fn import(
         network: Network,
         parameters: Vec<f32>,

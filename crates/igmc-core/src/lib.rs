@@ -14,6 +14,7 @@ pub mod prediction;
 mod predictor;
 pub mod retrain;
 mod runner;
+mod saliency;
 pub mod settings;
 pub mod special;
 pub mod table;

@@ -6,7 +6,7 @@ use super::Roles;
 use super::code::{Code, Usage, hash};
 use super::scale::Scale;
 use crate::Result;
-use crate::table::{Column, Kind, Labels, Spelling, counted, quote};
+use crate::table::{Column, Kind, Spelling, quote, respelling_note};
 
 /// What to do with a column.
 pub(super) enum Choice {
@@ -110,21 +110,6 @@ fn choose_for_labels(column: Column, roles: &Roles, wanted: bool) -> Choice {
         order: [distinct as f64, labels.counts[by_count[0]] as f64],
         note: respelling_note(column, &labels),
     }
-}
-
-/// Says which labels were taken to be the same, if any were.
-pub(super) fn respelling_note(column: Column, labels: &Labels) -> Option<String> {
-    let (spelling, label) = labels.respelled.first()?;
-    let others = match labels.respelled.len() - 1 {
-        0 => String::new(),
-        more => format!(", and merged {}", counted(more, "more spelling")),
-    };
-    Some(format!(
-        "in {}, took {} for {}{others}; --exact-labels keeps them apart",
-        quote(column.name()),
-        quote(spelling),
-        quote(&labels.names[*label as usize])
-    ))
 }
 
 /// Whole numbers identify rows if their name says so and they hardly repeat, or if they count the rows in the

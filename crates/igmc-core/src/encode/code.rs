@@ -69,10 +69,11 @@ impl Code {
         }
     }
 
-    /// Each cell as its value or as the number of its indicator, with NaN for a missing one.
-    pub fn read<'a>(&self, column: Column<'a>) -> Result<Cow<'a, [f64]>> {
+    /// Each cell as its value or as the number of its indicator, with NaN for a missing one. `earlier` is how
+    /// the rows before these were spelled.
+    pub fn read<'a>(&self, column: Column<'a>, earlier: &mut Spelling) -> Result<Cow<'a, [f64]>> {
         let (labels, numbers): (_, Vec<f64>) = match self {
-            Self::Values { kind, spelling, .. } => return Ok(column.values(*kind, *spelling)?.0),
+            Self::Values { kind, spelling, .. } => return column.further_values(*kind, *spelling, earlier),
             Self::Categories { keys, rare, matching } => {
                 let number = |key: &String| match keys.binary_search(key) {
                     Ok(index) => index as f64,

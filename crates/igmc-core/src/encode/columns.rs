@@ -189,9 +189,10 @@ impl ColumnsEncoder {
         if lacking.is_empty() { Ok(found) } else { Err(table.lacks(&lacking)) }
     }
 
-    pub fn encode(&self, table: &Table) -> Result<Features> {
-        let sources = self.sources(table)?;
-        let read = self.columns.iter().zip(sources).map(|(column, source)| column.code.read(source));
+    pub fn encode(&self, table: &Table, earlier: &mut Vec<Spelling>) -> Result<Features> {
+        earlier.resize(self.columns.len(), Spelling::default());
+        let sources = self.columns.iter().zip(self.sources(table)?).zip(earlier);
+        let read = sources.map(|((column, source), earlier)| column.code.read(source, earlier));
         let values = read.collect::<Result<Vec<_>>>()?;
         self.assemble(
             table.rows(),
@@ -203,7 +204,7 @@ impl ColumnsEncoder {
     pub fn encode_matrix(&self, matrix: ArrayView2<f64>) -> Result<Features> {
         let plain = self.columns.iter().all(|column| column.code.kind() == Kind::Number);
         if !plain || matrix.fold(false, |infinite, value| infinite | value.is_infinite()) {
-            return self.encode(&Table::from_matrix(matrix));
+            return self.encode(&Table::from_matrix(matrix), &mut Vec::new());
         }
         let values: Vec<_> = self.columns.iter().map(|column| matrix.column(column.position)).collect();
         self.assemble(matrix.nrows(), &values)
@@ -228,7 +229,9 @@ impl ColumnsEncoder {
                 }
             }
         }
-        Ok(Features::new(Shape::flat(width), inputs)?.with_continuous(self.continuous()))
+        Ok(Features::new(Shape::flat(width), inputs)?
+            .with_continuous(self.continuous())
+            .with_alarms(self.alarms))
     }
 
     fn cannot_miss(&self, column: &CodedColumn) -> Error {

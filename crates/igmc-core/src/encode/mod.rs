@@ -19,7 +19,7 @@ pub use self::roles::{Roles, Task};
 pub use self::targets::MOST_CLASSES;
 use self::targets::TargetsEncoder;
 use crate::data::{Dataset, Features};
-use crate::table::{Data, Images, Pixels, counted};
+use crate::table::{Data, Images, Pixels, Spelling, counted};
 use crate::{Error, Result, Runner};
 
 /// A column that is not an input although no role said so.
@@ -125,8 +125,13 @@ impl Encoder {
 
     /// The inputs of `data`. Columns are matched by name; images must have the shape of those in training.
     pub fn features(&self, data: &Data) -> Result<Features> {
+        self.further_features(data, &mut Vec::new())
+    }
+
+    /// The same for the next rows of a file. `earlier` starts empty, and keeps how each column has been spelled.
+    pub fn further_features(&self, data: &Data, earlier: &mut Vec<Spelling>) -> Result<Features> {
         match (&self.inputs, &data.images) {
-            (Inputs::Columns(columns), None) => columns.encode(&data.table),
+            (Inputs::Columns(columns), None) => columns.encode(&data.table, earlier),
             (Inputs::Pixels(pixels), Some(images)) => pixels.encode(images),
             (Inputs::Columns(_), Some(_)) => {
                 Err(Error::Data("the model was fitted on a table, but these are images".into()))

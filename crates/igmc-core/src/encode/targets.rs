@@ -66,7 +66,8 @@ impl TargetsEncoder {
                     labels.keys.truncate(numbers);
                 }
                 check_classes(columns[0], &labels, roles.task.is_some())?;
-                notes.extend(super::choose::respelling_note(columns[0], &labels));
+                notes.extend(crate::table::respelling_note(columns[0], &labels));
+                notes.extend(rarity_note(&labels));
                 Values::Classes { names: labels.names, keys: labels.keys, matching: roles.matching() }
             }
             Task::Regression => {
@@ -244,5 +245,15 @@ fn check_classes(column: Column, labels: &Labels, task_was_stated: bool) -> Resu
             quote(first)
         )),
         _ => return Ok(()),
+    })
+}
+
+/// Names the classes that have too few rows to calibrate their own place in a 95% set.
+fn rarity_note(labels: &Labels) -> Option<String> {
+    let rare = Vec::from_iter(
+        labels.names.iter().zip(&labels.counts).filter(|(_, count)| **count < 19).map(|(name, _)| name),
+    );
+    (!rare.is_empty()).then(|| {
+        format!("with under 19 rows each, these classes may be missing from `set` too often: {}", list(&rare))
     })
 }

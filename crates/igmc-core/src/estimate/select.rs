@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Sample;
 use super::groups::check_group_count;
 use super::sample::Source;
-use crate::table::{Column, Decimal, Kind, Labels, Matching, Table, counted, list, quote};
+use crate::table::{Column, Decimal, Kind, Labels, Matching, Table, counted, list, quote, respelling_note};
 use crate::{Error, Result};
 
 /// Which part of a table to estimate from.
@@ -25,6 +25,9 @@ pub struct Selection {
     /// Estimate the share of this label [default: the last of two, or the commonest]
     #[arg(long, value_name = "LABEL")]
     pub positive: Option<String>,
+    /// Keep labels and groups apart that differ only in case or spacing, and take `NA` and its like as labels
+    #[arg(long)]
+    pub exact_labels: bool,
 }
 
 /// The samples that a [`Selection`] finds.
@@ -72,7 +75,8 @@ impl Selection {
         let by = self.by.as_deref().map(|name| table.column(name)).transpose()?;
         let columns = self.columns(table, by, &mut notes)?;
         let observations = self.read(&columns)?;
-        let groups = by.map(|column| column.labels(Matching::Loose));
+        let groups = by.map(|column| column.labels(self.matching()));
+        notes.extend(by.zip(groups.as_ref()).and_then(|(column, groups)| respelling_note(column, groups)));
         let group_names = groups.as_ref().map_or_else(|| vec![String::new()], |groups| groups.names.clone());
         check_group_count(group_names.len().max(1))?;
 
@@ -90,6 +94,10 @@ impl Selection {
         if let Some(&first) = missing.first() {
             let (rows, place) = (counted(missing.len(), "row"), table.place(first));
             notes.push(format!("left out {rows} with a missing value, starting at {place}"));
+            let group = by.filter(|_| groups.iter().any(|groups| groups.codes[first].is_none()));
+            if let Some(name) = group.map(|by| by.text(first)).filter(|name| !name.is_empty()) {
+                notes.push(format!("took the group {} as missing; --exact-labels keeps it", quote(&name)));
+            }
         }
 
         let names: Vec<_> = columns.iter().map(|column| column.name().to_owned()).collect();
@@ -103,6 +111,10 @@ impl Selection {
             }
         }
         Ok(Selected { samples, notes })
+    }
+
+    fn matching(&self) -> Matching {
+        if self.exact_labels { Matching::Exact } else { Matching::Loose }
     }
 
     fn columns<'a>(
@@ -150,10 +162,10 @@ impl Selection {
                 ));
             }
         };
-        let labels = column.labels(Matching::Loose);
+        let labels = column.labels(self.matching());
         let positive = match &self.positive {
             Some(label) => {
-                let key = Matching::Loose.key(label, Decimal::Point);
+                let key = self.matching().key(label, Decimal::Point);
                 labels.keys.iter().position(|known| Some(known) == key.as_ref()).ok_or_else(|| {
                     let (column, label, known) = (quote(column.name()), quote(label), list(&labels.names));
                     Error::Data(format!("column {column} has no label {label}; it has {known}"))

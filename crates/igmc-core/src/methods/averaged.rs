@@ -8,9 +8,10 @@ use super::dropout::MaskDraws;
 use super::outputs::{Outputs, interleave};
 use super::rounds::Rounds;
 use super::{Fit, Posterior, WeightDraw};
-use crate::calibration::{NoiseModel, Opinion, Sharpness, Verdicts};
+use crate::calibration::{NoiseModel, Opinion, Sharpness};
 use crate::data::Features;
 use crate::prediction::{ClassDraws, Distribution, Mixture, Prediction};
+use crate::training::verdicts::Verdicts;
 use crate::training::{Members, Problem, for_each_block, outputs_of};
 use crate::{Error, Result, Runner};
 

@@ -5,6 +5,7 @@ use igmc_nn::{Head, Noise, Pass, Recipe, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::WeightDraw;
+use super::igmc::gain::restrained_precision;
 use super::igmc::matching::{Guess, matched_precision};
 use crate::random::derive_seed;
 use crate::training::{Folds, Members, Problem};
@@ -119,7 +120,17 @@ impl Linearised {
         let response = match Response::of_recipe(&plan.recipe) {
             Some(flow) => flow,
             None if plan.head != Head::Softmax => {
-                Response::Ridge { precision: likeliest_precision(weights, &spectra) }
+                let likeliest = likeliest_precision(weights, &spectra);
+                Response::Ridge {
+                    precision: restrained_precision(
+                        problem,
+                        &members,
+                        folds,
+                        &spectra[0],
+                        likeliest,
+                        runner,
+                    )?,
+                }
             }
             None => {
                 // Together the members have learned every row, and so has the network of a real chain.

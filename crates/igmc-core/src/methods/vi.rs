@@ -6,14 +6,16 @@ use super::rounds::Rounds;
 use super::{Averaged, Fit, plans};
 use crate::bayes::{Elbo, MeanField, NetworkTarget, Prior, ViSettings, approximate};
 use crate::random::derive_seed;
+use crate::training::verdicts::Verdicts;
 use crate::training::{Members, Plan, Problem};
 use crate::{Job, Result, Runner};
 
 /// With more weights a row than this, the best mean field prunes them all and predicts a constant. The
 /// likelihood then counts more than once, by just enough to bring the ratio back.
 const MOST_WEIGHTS_PER_ROW: f64 = 2.0;
-/// A held-out loss this far above the warm start's, in nats a row, shows that too much was pruned all the same.
-const PRUNED: f64 = 0.2;
+/// Too much was pruned all the same if half of the warm start's gain over a constant is lost on held-out rows.
+/// That allowance, in nats a row, is kept within these bounds.
+const PRUNED: (f64, f64) = (0.03, 0.2);
 
 pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     let (rounds, plan) = (Rounds::new(problem, 3)?, plans::warm_start(problem, "vi", runner)?);
@@ -37,8 +39,9 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     let mut fits = fit_all(weight)?;
     if !rounds.held_out.is_empty() {
         let loss = |pilots: &[Averaged]| Averaged::held_out_loss(problem, &rounds, pilots, runner);
-        let (bar, mut least) =
-            (loss(&Vec::from_iter(starts.iter().cloned().map(Averaged::new)))? + PRUNED, loss(&fits)?);
+        let warm = loss(&Vec::from_iter(starts.iter().cloned().map(Averaged::new)))?;
+        let gain = Verdicts::of_constant(problem, &rounds.held_out.concat())?.loss() - warm;
+        let (bar, mut least) = (warm + (gain / 2.0).clamp(PRUNED.0, PRUNED.1), loss(&fits)?);
         for factor in [2.0, 4.0, 8.0] {
             if least <= bar {
                 break;

@@ -6,6 +6,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::{Distribution, Mixture, Prediction, likeliest};
+use crate::table::{list, quote};
 use crate::{Error, Result, Runner};
 
 /// The level of intervals and sets unless another is asked for.
@@ -141,11 +142,9 @@ impl Prediction {
 
 /// The index of the class called `label`.
 pub fn find_class(label: &str, names: &[String]) -> Result<usize> {
-    names.iter().position(|name| name == label).ok_or_else(|| {
-        let more = if names.len() > 20 { ", …" } else { "" };
-        let known = names[..names.len().min(20)].join(", ");
-        Error::Setting(format!("there is no class `{label}`; the classes are {known}{more}"))
-    })
+    let unknown =
+        || Error::Setting(format!("there is no class {}; the classes are {}", quote(label), list(names)));
+    names.iter().position(|name| name == label).ok_or_else(unknown)
 }
 
 /// Appends the numbers of each block's columns to those of the first block.

@@ -123,10 +123,16 @@ impl Prediction {
     /// Each row's value of `key`. Variances are summed over classes; several targets, whose units differ,
     /// each count in proportion to their own mean total variance.
     pub fn scores(&self, key: SortKey) -> Result<Vec<f64>> {
+        self.scores_beside(self, key)
+    }
+
+    /// The same with the mean total variances of `others`, so that the scores of both can be compared.
+    pub fn scores_beside(&self, others: &Self, key: SortKey) -> Result<Vec<f64>> {
         let variance = |part: fn(Moments) -> Option<ndarray::Array2<f64>>| {
             let moments = self.distribution.moments();
             let several_targets = !self.distribution.is_classification() && self.distribution.outputs() > 1;
-            let units = several_targets.then(|| moments.total().mean_axis(Axis(0))).flatten();
+            let units =
+                several_targets.then(|| others.distribution.moments().total().mean_axis(Axis(0))).flatten();
             let mut variance = part(moments)?;
             if let Some(units) = units {
                 variance /= &units.mapv(|unit| unit.max(f64::MIN_POSITIVE));

@@ -71,6 +71,11 @@ impl NoveltyCalibration {
         self.0.count()
     }
 
+    /// A score above that of every held-out row.
+    pub(crate) fn beyond(&self) -> f64 {
+        self.0.largest().map_or(0.0, |largest| largest.max(0.0).next_up())
+    }
+
     /// The novelty of each score, in [0, 1].
     pub fn novelty(&self, strangeness: &[f64]) -> Vec<f64> {
         strangeness.iter().map(|&score| self.0.fraction_below(score)).collect()

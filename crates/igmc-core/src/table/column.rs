@@ -175,6 +175,31 @@ impl<'a> Column<'a> {
         Ok((values, spelling))
     }
 
+    /// The same for one part of a longer column, which must be spelled as the `earlier` parts were read.
+    pub(crate) fn further_values(
+        self,
+        kind: Kind,
+        usual: Spelling,
+        earlier: &mut Spelling,
+    ) -> Result<Cow<'a, [f64]>> {
+        let (values, found) = self.values(kind, earlier.or(usual))?;
+        if matches!(self.cells(), Cells::Text(_)) {
+            if found.or(*earlier) != earlier.or(found) {
+                let what = match kind {
+                    Kind::Date => {
+                        "day and month are in another order than the lines above were read in; pass --dates"
+                    }
+                    _ => {
+                        "the decimal mark is not the one that the lines above were read with; pass --decimal"
+                    }
+                };
+                return Err(Error::Data(format!("{}: from about here, {what}", self.place(0))));
+            }
+            *earlier = found;
+        }
+        Ok(values)
+    }
+
     fn parse(self, text: &Text, kind: Kind, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
         let value = |(row, cell)| {
             let advice = match Token::of(cell) {
@@ -228,6 +253,10 @@ impl<'a> Column<'a> {
         }
         let readings = |cell| parse_date(cell, DateOrder::Dmy).zip(parse_date(cell, DateOrder::Mdy));
         let Some((row, (dmy, mdy))) = first_ambiguous(text, readings) else { return Ok(None) };
+        // Whoever writes 01.02.2024 nearly always puts the day first.
+        if text.get(row).matches('.').count() >= 2 {
+            return Ok(Some(DateOrder::Dmy));
+        }
         let (place, cell, dmy, mdy) =
             (self.place(row), quote(text.get(row)), format_date(dmy), format_date(mdy));
         Err(Error::Data(format!(

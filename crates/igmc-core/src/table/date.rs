@@ -56,8 +56,7 @@ fn calendar_day(text: &str, order: DateOrder) -> Option<f64> {
     let (year, month, day) = match parts[..] {
         [year, month, day] if year.len() == 4 && digits(year).is_some() => (year, month, day),
         [month, day, year] if named_month(month).is_some() => (year, month, day),
-        [day, month, year] if has_named_month || separator == Some('.') => (year, month, day),
-        [day, month, year] if order == DateOrder::Dmy => (year, month, day),
+        [day, month, year] if has_named_month || order == DateOrder::Dmy => (year, month, day),
         [month, day, year] => (year, month, day),
         [month, year] if year.len() == 4 && named_month(month).is_some() => (year, month, "1"),
         [year, month] if year.len() == 4 && month.len() == 2 && separator == Some('-') => (year, month, "1"),

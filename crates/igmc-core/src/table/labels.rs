@@ -7,7 +7,7 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::column::truth;
-use super::{Cells, Column, Decimal, fold, is_missing, parse_number};
+use super::{Cells, Column, Decimal, counted, fold, is_missing, parse_number, quote};
 
 /// When two labels are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +95,21 @@ impl Column<'_> {
         labels.codes = spelling_of_row.iter().map(|&spelling| code_of_spelling[spelling as usize]).collect();
         labels
     }
+}
+
+/// Says which labels were taken to be the same, if any were.
+pub(crate) fn respelling_note(column: Column, labels: &Labels) -> Option<String> {
+    let (spelling, label) = labels.respelled.first()?;
+    let others = match labels.respelled.len() - 1 {
+        0 => String::new(),
+        more => format!(", and merged {}", counted(more, "more spelling")),
+    };
+    Some(format!(
+        "in {}, took {} for {}{others}; --exact-labels keeps them apart",
+        quote(column.name()),
+        quote(spelling),
+        quote(&labels.names[*label as usize])
+    ))
 }
 
 /// The first row and the count of each distinct value, and which of them each row has.

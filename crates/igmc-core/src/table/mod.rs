@@ -23,6 +23,7 @@ pub use self::column::{Column, Kind};
 pub use self::data::Data;
 pub use self::date::{DateOrder, format_date, parse_date};
 pub use self::images::{Images, Pixels};
+pub(crate) use self::labels::respelling_note;
 pub use self::labels::{Labels, Matching};
 pub use self::number::{Decimal, parse_number};
 pub use self::words::{Token, counted, fold, fold_name, is_missing, list, quote};
@@ -35,6 +36,13 @@ pub struct Spelling {
     pub decimal: Option<Decimal>,
     /// Whether the day or the month comes first.
     pub dates: Option<DateOrder>,
+}
+
+impl Spelling {
+    /// What is known here, and otherwise what `other` knows.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self { decimal: self.decimal.or(other.decimal), dates: self.dates.or(other.dates) }
+    }
 }
 
 /// Where a table came from, for messages and for reading its text.

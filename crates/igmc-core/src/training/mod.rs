@@ -5,6 +5,7 @@ mod members;
 mod plan;
 mod problem;
 mod search;
+pub(crate) mod verdicts;
 pub(crate) mod wild;
 mod workers;
 

@@ -146,8 +146,9 @@ impl Plan {
         );
         let waved = |activation, rate| [periodic.clone(), block(activation, rate).repeat(2)].concat();
         let decaying = Recipe { weight_decay: 0.5, ..usual };
+        // A few rows cannot hold a network up against a strong prior, and it would predict a constant.
         let prior = |precision: f32, learning_rate| Recipe {
-            weight_decay: precision * with_prior.weight_decay,
+            weight_decay: precision.min(rows as f32 / 20.0) * with_prior.weight_decay,
             learning_rate,
             ..with_prior
         };
@@ -164,6 +165,10 @@ impl Plan {
                 (waved(Layer::Silu, 0.0), usual),
             ],
         };
+        // So few labels would now and then choose a periodic network by luck, and it is sure of its mistakes.
+        if problem.head(BETA) == Head::Softmax && rows < 50 {
+            plans.truncate(2);
+        }
         // With no columns for periodic features, the last is the first again.
         if plans.first() == plans.last() {
             plans.pop();

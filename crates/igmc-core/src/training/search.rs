@@ -5,8 +5,8 @@
 
 use igmc_nn::{Head, Rule};
 
+use super::verdicts::held_out_loss;
 use super::{Folds, Members, Plan, Problem};
-use crate::calibration::held_out_loss;
 use crate::{Error, Result, Runner};
 
 /// Each rung trains this many times longer than the last.

@@ -10,6 +10,13 @@ const GAP: f64 = 10.0;
 /// In a smaller sample such a stretch arises by chance.
 const FEWEST_VALUES: usize = 20;
 
+/// Whether the far values on one side are a slip or a code: a lone one, or copies of a number such as 999.
+/// Any others may be a rare kind of row, which the model must learn.
+fn are_wild(far: &[f64]) -> bool {
+    let is_code = |value: f64| value.abs().to_string().bytes().all(|digit| b"9.".contains(&digit));
+    far.len() == 1 || (far.first() == far.last() && far.iter().copied().all(is_code))
+}
+
 /// The range of the values that are not wild, if some are. At most 1% on each side, or one, can be.
 pub(crate) fn tame_range(values: impl Iterator<Item = f64>) -> Option<RangeInclusive<f64>> {
     let mut sorted = Vec::from_iter(values.filter(|value| !value.is_nan()));
@@ -26,6 +33,10 @@ pub(crate) fn tame_range(values: impl Iterator<Item = f64>) -> Option<RangeInclu
             low -= 1;
         } else if high + 1 < count && sorted[high + 1] - sorted[high] <= reach {
             high += 1;
+        } else if low > 0 && !are_wild(&sorted[..low]) {
+            low = 0;
+        } else if high + 1 < count && !are_wild(&sorted[high + 1..]) {
+            high = count - 1;
         } else {
             return (high - low + 1 < count).then(|| sorted[low]..=sorted[high]);
         }

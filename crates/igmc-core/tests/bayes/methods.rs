@@ -266,3 +266,23 @@ fn sgld_says_whether_its_predictions_have_mixed() {
     );
     assert!(warns(&fit(&data, &settings(Method::Sgld, "dense:16", 10))));
 }
+
+#[test]
+fn long_chains_on_a_few_rows_stay_near_the_data() {
+    let model = fit(&curve(30, 0, |x, [z, _]| [2.0 * x + z]), &settings(Method::Sgld, "dense:48", 50_000));
+    let moments = predict(&model, &features(1, [0.5])).distribution.moments();
+    // The standard errors of a line's height and of a variance, from 30 rows, are 0.2 and 0.27.
+    assert_close(moments.mean[[0, 0]], 1.0, 0.8);
+    assert_close(moments.total()[[0, 0]], 1.1, 0.9);
+}
+
+#[test]
+fn a_mean_field_keeps_a_weak_signal() {
+    let draws = normals(4 * 300, 0);
+    let labels = draws.chunks(4).map(|row| u32::from(1.2 * row[0] * row[1] > row[3])).collect();
+    let inputs = features(3, draws.chunks(4).flat_map(|row| row[..3].to_vec()));
+    let data = Dataset::new(inputs, Targets::Classes { labels, count: 2 });
+    let model = fit(&data, &FitSettings { method: Method::Vi, ..FitSettings::default() });
+    let chances = predict(&model, &features(3, [1.5, 1.5, 0.0, 1.5, -1.5, 0.0])).distribution.mean();
+    assert!(chances[[0, 1]] > 0.8 && chances[[1, 1]] < 0.2, "{chances}");
+}

@@ -52,6 +52,8 @@ fn a_column_settles_its_own_spelling_or_names_the_flag() {
         column(&["01/02/2024"]).column("c").unwrap().dates(),
         &["2024-02-01", "2024-01-02", "--dates"],
     );
+    assert_eq!(*column(&["01.02.1970"]).column("c").unwrap().dates().unwrap(), [31.0]);
+    assert_eq!(*column(&["01.02.1970", "01.13.1970"]).column("c").unwrap().dates().unwrap(), [1.0, 12.0]);
     assert_fails(column(&["1", "inf"]).column("c").unwrap().numbers(), &["row 2", "not finite"]);
 }
 

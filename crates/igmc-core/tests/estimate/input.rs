@@ -98,7 +98,8 @@ fn a_table_is_split_by_group_and_missing_rows_are_reported() {
     let selected = Selection { by: Some("arm".into()), ..Selection::default() }.apply(&table).unwrap();
     let values: Vec<_> = selected.samples.iter().map(|(_, sample)| sample.values()).collect();
     assert_eq!(values, [[2.0, 5.0], [1.0, -6.0]]);
-    assert_eq!(selected.notes[1], "left out 2 rows with a missing value, starting at row 3");
+    assert!(selected.notes[1].contains("took `A` for `a`"));
+    assert_eq!(selected.notes[2], "left out 2 rows with a missing value, starting at row 3");
     let failure =
         estimate(&selected.samples[1].1, &settings(json!({"family": "exponential"})), &RUNNER).unwrap_err();
     assert!(failure.to_string().starts_with("row 6, column"), "{failure}");

@@ -48,3 +48,12 @@ fn confidence_fades_far_from_the_data() {
     let mean = predict(&predictor, &[2.0, 500.0]).distribution.mean();
     assert!(mean[[0, 1]] > 0.98 && (0.5..0.9).contains(&mean[[1, 1]]), "{mean}");
 }
+
+#[test]
+fn twenty_rows_are_enough_for_a_plain_boundary() {
+    for seed in 0..8 {
+        let data = labelled(&normals(20, seed), |x| 1.0 / (1.0 + (-4.0 * x).exp()), 100 + seed).0;
+        let mean = predict(&fit(data, &FitSettings::default()), &[-1.0, 1.0]).distribution.mean();
+        assert!(mean[[1, 1]] - mean[[0, 1]] > 0.2, "seed {seed}: {mean}");
+    }
+}

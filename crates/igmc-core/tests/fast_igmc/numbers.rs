@@ -160,3 +160,29 @@ fn much_data_around_a_gap_leaves_it_in_doubt() {
     let deviations = moments.epistemic.unwrap().mapv(f64::sqrt);
     assert!(deviations[[0, 0]] > 0.5 * 0.3 && deviations[[1, 0]] < 0.1 * 0.3, "{deviations}");
 }
+
+#[test]
+fn a_rare_kind_of_row_keeps_its_far_values_and_a_repeated_code_does_not() {
+    let mean_with = |far: &dyn Fn(usize) -> f32| {
+        let mut targets = normals(1000, 1);
+        (0..8).for_each(|row| targets[row] = far(row));
+        Problem::new(regression(&normals(1000, 0), targets), &linear()).unwrap().target_scale.offsets[0]
+    };
+    assert!((mean_with(&|row| 1000.0 + row as f32) - 8.0).abs() < 0.15);
+    assert!((mean_with(&|_| 1000.0) - 8.0).abs() < 0.15);
+    assert!(mean_with(&|_| 9999.0).abs() < 0.15);
+}
+
+#[test]
+fn noise_among_many_columns_is_not_mostly_called_epistemic() {
+    let table = |rows: usize, seed| Features::new(Shape::flat(30), normals(30 * rows, seed)).unwrap();
+    let (features, noise) = (table(1000, 0), normals(1000, 1));
+    let values = Vec::from_iter((0..1000).map(|row| f64::from(features.row(row)[0] + noise[row])));
+    let predictor =
+        fit(Dataset::new(features, Targets::Values { values, columns: 1 }), &FitSettings::default());
+    let moments =
+        predictor.predict(&table(300, 2), &Runner::new(None).unwrap()).unwrap().distribution.moments();
+    let (aleatoric, total) = (moments.aleatoric.mean().unwrap(), moments.total().mean().unwrap());
+    // The true noise is 1. The marginal likelihood's ridge alone would leave about 0.6 of it.
+    assert!((0.75..1.15).contains(&aleatoric) && (0.9..1.25).contains(&total), "{aleatoric} of {total}");
+}

@@ -91,5 +91,7 @@ fn bad_settings_say_what_would_work() {
     let prediction = Prediction::new(ClassDraws::point(array![[0.2, 0.8]]));
     let fault = |settings| columns(&prediction, &["a", "b"], settings).unwrap_err().to_string();
     assert!(fault(ColumnSettings { level: 95.0, ..Default::default() }).contains("such as 0.95"));
-    assert!(fault(ColumnSettings { positive: Some("c".into()), ..Default::default() }).contains("are a, b"));
+    assert!(
+        fault(ColumnSettings { positive: Some("c".into()), ..Default::default() }).contains("are `a`, `b`")
+    );
 }

@@ -38,6 +38,9 @@ pub(super) fn run(mut chain: Chain) -> Result<Outcome> {
         }
     }
 
+    // Where the prior alone holds the weights, a step ε raises their variance by a share of about ε²/4. A prior that
+    // learns its scale takes back only about 4ε/dimension, so a longer step must not add up to much over the run.
+    let longest = (8.0 / chain.dimension as f64).max(2.0 / (settings.steps as f64).sqrt());
     let schedule = Schedule::new(settings);
     let (mut peak, mut step_size) = (0.0, 0.0);
     let (mut first_step, mut langevin, mut eligible) = (None, false, 0);
@@ -58,7 +61,7 @@ pub(super) fn run(mut chain: Chain) -> Result<Outcome> {
         // Weighting each draw by its step size undoes the effect of steps that follow the gauge.
         let unit = 4.0 * settings.temperature / gauge.largest;
         if warming || cyclical {
-            peak = settings.step_size.unwrap_or(peak_ratio * unit);
+            peak = settings.step_size.unwrap_or((peak_ratio * unit).min(longest));
         }
         let (fraction, sampling) = schedule.at(step);
         step_size = peak * fraction;

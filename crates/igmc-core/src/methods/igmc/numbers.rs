@@ -84,10 +84,15 @@ pub(super) fn calibrate(
     // The first member leaves out the latest rows.
     let ahead = matches!(problem.data.dependence, Dependence::Time(_))
         .then(|| judge(&(vec![0], folds.held_out_rows(0))));
+    let linear = problem.given_layers()?.is_some_and(|hidden| hidden.is_empty());
     let noises = runner.map(*columns, |target| {
         let column =
             |cells: &[(Opinion, f64, f64)]| Vec::from_iter(cells[target..].iter().step_by(*columns).copied());
         let mut noise = TargetNoise::fit(&column(&judged), sets[0].0.len(), folds.members());
+        // A linear model learns no features that could be wrong in a gap.
+        noise.familiar_leverage.take_if(|_| linear);
+        // A few rows have also chosen the plan that flatters them. This restores coverage in simulations.
+        noise.model.scale(1.0 + (14.0 / problem.data.rows() as f64).powi(2).min(3.0));
         if let Some(ahead) = &ahead {
             noise.allow_for_drift(&column(&judged), &column(ahead));
         }
