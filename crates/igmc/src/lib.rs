@@ -11,6 +11,7 @@ pub mod explain;
 pub mod memory;
 pub mod model;
 pub mod plot;
+mod posteriors;
 pub mod read;
 pub mod report;
 pub mod write;

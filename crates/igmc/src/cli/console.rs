@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::watcher::Watcher;
-use crate::read::{self, ReadOptions};
+use crate::read::{self, Purpose, ReadOptions};
 use crate::table::{Data, Table};
 use crate::write::{self, Format, TableWriter, printable, unwritable};
 use crate::{Model, Result, Runner};
@@ -99,8 +99,8 @@ impl Console {
     }
 
     /// Reads a table, and shows what the reader decided.
-    pub fn read_table(&self, path: &Path, options: &ReadOptions) -> Result<Table> {
-        read::table(path, options, &self.runner).inspect(|table| self.notes(table.notes()))
+    pub fn read_table(&self, purpose: &Purpose, path: &Path, options: &ReadOptions) -> Result<Table> {
+        read::table_for(purpose, path, options, &self.runner).inspect(|table| self.notes(table.notes()))
     }
 
     /// Reads a table or images, and shows what the reader decided.

@@ -48,13 +48,13 @@ impl Model {
         const STEPS: f64 = 1e6;
         let columns = self.column_settings(&settings.columns)?;
         let key = settings.sort.or(settings.top.map(|_| SortKey::default()));
-        let mut ranked = Ranked { most: settings.top.unwrap_or(usize::MAX), table: None, scores: Vec::new() };
+        let mut ranked = Ranked { most: settings.top.unwrap_or(usize::MAX), ..Ranked::default() };
         // Enough rows to keep every thread busy, and few enough that neither they nor their results take much room.
         let size = self.encoder.shape().size() + 32 * self.encoder.output_names().len();
         let step = (4_000_000 / size).clamp(64, 16_384);
 
         let (job, inner) = (runner.job("predicting", STEPS as u64), runner.silent());
-        let (mut rows_before, mut fraction_before) = (0, 0.0);
+        let (mut rows_before, mut fraction_before, mut spellings) = (0, 0.0, Vec::new());
         while let Some(batch) = reader.next_batch(runner)? {
             batch.notes().for_each(|text| note(text));
             let fraction = reader.fraction().unwrap_or(0.0);
@@ -65,7 +65,7 @@ impl Model {
                 let rows: Vec<_> = (start..batch.rows().min(start + step)).collect();
                 let features = match &encoded {
                     Some(all) => all.select(&rows),
-                    None => self.features(&batch.select(&rows))?,
+                    None => self.encoder.further_features(&batch.select(&rows), &mut spellings)?,
                 };
                 let prediction = self.predictor.predict(&features, &inner)?;
                 let mut results = kept(&batch, &settings.keep, &rows)?;
@@ -116,15 +116,19 @@ fn with_distinct_names(mut columns: Vec<(String, Cells)>, copied: usize) -> Vec<
 }
 
 /// The rows with the largest scores so far.
+#[derive(Default)]
 struct Ranked {
     most: usize,
     table: Option<Table>,
     scores: Vec<f64>,
+    /// The first rows set the units in which several targets are added up.
+    first: Option<Prediction>,
 }
 
 impl Ranked {
     fn add(&mut self, results: Table, prediction: &Prediction, key: SortKey) -> Result<()> {
-        self.scores.extend(prediction.scores(key)?.iter().map(|score| score.max(f64::NEG_INFINITY)));
+        let scores = prediction.scores_beside(self.first.get_or_insert_with(|| prediction.clone()), key)?;
+        self.scores.extend(scores.iter().map(|score| score.max(f64::NEG_INFINITY)));
         match &mut self.table {
             Some(table) => {
                 crate::memory::ensure(table.bytes(), "sorting every row; --top needs less")?;

@@ -44,7 +44,11 @@ impl Panel for Bars {
         }
         for (index, bar) in self.bars.iter().enumerate() {
             let y = top + 2.0 + SPACING * (index as f64 + 0.5);
-            canvas.text((left - 8.0, y), &shortened(&bar.label, room), Anchor::End, Ink::Text);
+            // Of `name = value`, the name gives way first.
+            let short = bar.label.rfind(" = ").filter(|&at| 2.0 * text_width(&bar.label[at..]) < room);
+            let (name, value) = bar.label.split_at(short.unwrap_or(bar.label.len()));
+            let label = shortened(name, room + 1e-6 - text_width(value)) + value;
+            canvas.text((left - 8.0, y), &label, Anchor::End, Ink::Text);
             if !self.dots {
                 let ink = Ink::Series(usize::from(bar.value < 0.0));
                 canvas.rectangle((x(0.0), y - 7.0), (x(bar.value), y + 7.0), ink, 0.6);

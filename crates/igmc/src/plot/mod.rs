@@ -9,6 +9,7 @@ mod axis;
 mod bars;
 mod canvas;
 mod chart;
+pub(crate) mod estimates;
 mod picture;
 mod retrained;
 

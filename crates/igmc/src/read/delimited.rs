@@ -212,7 +212,7 @@ impl Batches for Delimited {
 
         let mut batch = self.parsed.pop_front();
         if self.parsed.is_empty() && self.is_finished() {
-            batch.iter_mut().for_each(drop_totals);
+            batch.iter_mut().for_each(|table| drop_totals(table, self.batches == 1));
         }
         Ok(batch)
     }

@@ -221,10 +221,10 @@ fn names(header: &Row, data: &[Row]) -> Vec<String> {
     names
 }
 
-/// Removes a last row that sums up the others.
-pub(super) fn drop_totals(table: &mut Table) {
+/// Removes a last row that sums up the others. `is_whole` says that no rows came before these.
+pub(super) fn drop_totals(table: &mut Table, is_whole: bool) {
     const WORDS: [&str; 4] = ["total", "totals", "grand total", "sum"];
-    let Some(last @ 3..) = table.rows().checked_sub(1) else { return };
+    let Some(last) = table.rows().checked_sub(1).filter(|&last| last >= 3 || !is_whole) else { return };
     let Some(column) = table.columns().find(|column| !column.text(last).is_empty()) else { return };
     let word = column.text(last).into_owned();
     let is_summary = |cell: &str| WORDS.contains(&fold(cell).trim_end_matches(':'));

@@ -187,7 +187,17 @@ pub fn data_for(
 
 /// A table, [without its index](without_index).
 pub fn table(path: &Path, options: &ReadOptions, runner: &Runner) -> Result<Table> {
-    let Data { table, images: None, .. } = data(path, None, options, runner)? else {
+    table_for(&Purpose::default(), path, options, runner)
+}
+
+/// [`table`], for a purpose.
+pub(crate) fn table_for(
+    purpose: &Purpose,
+    path: &Path,
+    options: &ReadOptions,
+    runner: &Runner,
+) -> Result<Table> {
+    let Data { table, images: None, .. } = data_for(purpose, path, None, options, runner)? else {
         return Err(Error::Data(format!("{} holds images, and a table is needed here", path.display())));
     };
     Ok(without_index(table))

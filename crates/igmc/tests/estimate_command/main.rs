@@ -113,3 +113,14 @@ fn failures_name_their_cause_and_leave_the_data_alone() {
     }
     assert_eq!(folder.read("trial.csv"), TRIAL);
 }
+
+#[test]
+fn groups_that_were_merged_or_left_out_are_named_and_can_be_kept() {
+    let folder = Folder::new();
+    let rows = "1.1,0\n1.1,1\n1.10,1\n1.10,0\nNA,0\nNA,1\n".repeat(3);
+    fs::write(folder.0.path().join("versions.csv"), format!("version,bought\n{rows}")).unwrap();
+    let notes = String::from_utf8(folder.run("versions.csv --by version").stderr).unwrap();
+    assert!(notes.contains("`1.10` for `1.1`") && notes.contains("`NA` as missing"), "{notes}");
+    let kept = folder.json("versions.csv --by version --exact-labels");
+    assert_eq!(kept["groups"].as_array().unwrap().len(), 3);
+}

@@ -169,3 +169,32 @@ fn every_subcommand_has_help_with_an_example_and_completions() {
         );
     }
 }
+
+#[test]
+fn a_long_file_is_read_in_one_order_of_day_and_month() {
+    let folder = Folder::new();
+    let row = |at: i32| {
+        format!("{}/{}/2024,{}\n", at % 28 + 1, at % 12 + 1, f64::from(at % 12) + f64::from(at).sin())
+    };
+    folder.write("days.csv", &format!("day,y\n{}", (0..120).map(row).collect::<String>()));
+    folder.succeed("fit days.csv --target y -o m.igmc --net linear --members 2");
+    let (proof, doubtful) = ("01/25/2024\n", "02/11/2024\n".repeat(20_000));
+
+    folder.write("early.csv", &format!("day\n{proof}{doubtful}"));
+    let predictions = numbers(&folder.table("predict m.igmc early.csv"), "prediction");
+    assert!(predictions[1] < 3.0 && predictions[1] == predictions[20_000]);
+
+    folder.write("late.csv", &format!("day\n{doubtful}{proof}"));
+    let refusal = folder.command("predict m.igmc late.csv -o out.csv").output().unwrap();
+    assert!(!refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains("--dates"));
+    folder.succeed("predict m.igmc late.csv --dates mdy -o out.csv");
+}
+
+#[test]
+fn an_unseen_category_is_novel_however_sure_the_class_is() {
+    let folder = Folder::new();
+    folder.succeed("fit train.csv --target side --ignore y -o m.igmc");
+    folder.write("new.csv", "x,kind\n2,a\n2,z\n");
+    let novelty = numbers(&folder.table("predict m.igmc new.csv"), "novelty");
+    assert!(novelty[0] < 0.9 && novelty[1] == 1.0, "{novelty:?}");
+}

@@ -6,10 +6,10 @@ mod terminal;
 
 use std::path::PathBuf;
 
-use self::output::Posterior;
 use super::Console;
 use crate::estimate::{Comparison, Counts, EstimateSettings, Selection, estimate, estimate_groups};
-use crate::read::ReadOptions;
+use crate::posteriors::Posterior;
+use crate::read::{Purpose, ReadOptions};
 use crate::table::quote;
 use crate::{Error, Result, plot, write};
 
@@ -62,7 +62,9 @@ impl Arguments {
     fn estimate(&self, console: &Console) -> Result<(Comparison, bool)> {
         let samples = match &self.data {
             Some(path) => {
-                let selected = self.selection.apply(&console.read_table(path, &self.reading)?)?;
+                // The groups 1.1 and 1.10 would be one as numbers.
+                let purpose = Purpose { shape: None, verbatim: Vec::from_iter(self.selection.by.clone()) };
+                let selected = self.selection.apply(&console.read_table(&purpose, path, &self.reading)?)?;
                 console.notes(&selected.notes);
                 selected.samples
             }
@@ -89,7 +91,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
         write::table(path, &output::draws_table(&posteriors)?)?;
     }
     if let Some(path) = &arguments.plot {
-        output::plot(&posteriors)?.save(path)?;
+        crate::plot::estimates::plot(&posteriors)?.save(path)?;
     }
     match (console.json, grouped) {
         (true, true) => console.print_json(&comparison.summary()?),

@@ -1,10 +1,11 @@
 //! What a person at a terminal sees: a table, a sketch of the posterior, and the checks on it.
 
-use super::output::{MOST_DRAWN, Posterior};
 use super::sketch::{Axis, WIDTH};
 use crate::Result;
 use crate::cli::Console;
 use crate::estimate::{Estimate, Range, Spread};
+use crate::plot::estimates::MOST_DRAWN;
+use crate::posteriors::Posterior;
 use crate::table::{Cells, Table};
 use crate::write::{printable, readable};
 
