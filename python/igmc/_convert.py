@@ -33,6 +33,8 @@ def thread_count(threads: int | None) -> int | None:
     """A checked number of threads. None, or scikit-learn's -1, is one per core."""
     if threads is None or threads == -1:
         return None
+    if isinstance(threads, int) and threads < 1:
+        raise ValueError(f"threads or n_jobs must be at least 1, or -1 for one per core, not {threads}")
     return count("threads", threads, least=1)
 
 
@@ -70,6 +72,8 @@ def floats(values: Any, name: str, dimensions: int | None = None) -> Floats:
 
 
 def is_frame(data: Any) -> bool:
+    if type(data).__name__ == "LazyFrame":
+        raise TypeError("a lazy frame has no rows yet; pass its .collect()")
     return hasattr(data, "columns") and hasattr(data, "dtypes")
 
 
@@ -100,6 +104,8 @@ def cells(series: Any, name: str) -> Any:
     if values.dtype.kind != "O":
         return values.astype(str).tolist()
     items = (np.where(series.isna(), None, values) if hasattr(series, "isna") else values).tolist()  # type: ignore[call-overload]
+    if any(kind.__name__ == "NAType" for kind in set(map(type, items))):
+        items = [None if type(item).__name__ == "NAType" else item for item in items]
     kinds = set(map(type, items)) - {type(None)}
     for kind in kinds:
         if issubclass(kind, dict | list | set | tuple | np.ndarray):

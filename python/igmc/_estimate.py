@@ -2,6 +2,7 @@
 
 import copy
 import json
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -25,9 +26,8 @@ class Approach(Protocol):
 class Draws:
     """A posterior of one number, as equally likely draws."""
 
-    def __init__(self, inner: _lib.Draws, level: float) -> None:
-        self._draws = inner
-        self._level = level
+    def __init__(self, inner: _lib.Draws, level: float, name: str = "") -> None:
+        self._draws, self._level, self._name = inner, level, name
 
     @property
     def draws(self) -> Floats:
@@ -67,7 +67,8 @@ class Draws:
     def __repr__(self) -> str:
         low, high = self.interval()
         interval = f"{100 * self._level:g}% from {low:.4g} to {high:.4g}"
-        return f"<igmc.{type(self).__name__}: {self.mean:.4g}, {interval}>"
+        name = f" of {self._name}" if self._name else ""
+        return f"<igmc.{type(self).__name__}{name}: {self.mean:.4g}, {interval}>"
 
 
 class Estimate(Draws):
@@ -103,9 +104,12 @@ class GroupEstimates(Mapping[str, Estimate]):
         self.summary: dict[str, Any] = json.loads(inner.summary())
         names = [group["name"] for group in self.summary["groups"]]
         self._groups = dict(zip(names, map(Estimate, inner.groups()), strict=True))
-        difference = inner.difference()
+        for note in self.summary["notes"]:
+            if "--exact-labels" in note:
+                warnings.warn(note.replace("--exact-labels", "exact_labels=True"), stacklevel=3)
+        difference, name = inner.difference(), " - ".join(reversed(names))
         #: With two groups, the posterior of the second's statistic less the first's.
-        self.difference = None if difference is None else Draws(difference, self.summary["level"])
+        self.difference = None if difference is None else Draws(difference, self.summary["level"], name)
 
     def __getitem__(self, name: object) -> Estimate:
         return self._groups[str(name)]
@@ -185,6 +189,7 @@ def _run(
     column: Any = None,
     by: str | None = None,
     positive: object = None,
+    exact_labels: bool = False,
     threads: int | None = None,
     **settings: Any,
 ) -> _lib.Estimates:
@@ -196,7 +201,10 @@ def _run(
         approach, family = _fitter(family), None
     label = None if positive is None else str(int(positive) if isinstance(positive, bool) else positive)
     selection = _convert.settings(
-        column=[column] if isinstance(column, str) else column, by=by, positive=label
+        column=[column] if isinstance(column, str) else column,
+        by=by,
+        positive=label,
+        exact_labels=exact_labels,
     )
     chosen = _convert.settings(family=family, statistic=statistic, **settings)
     return _lib.Estimates.run(source, selection, chosen, function, approach, _convert.thread_count(threads))
@@ -220,7 +228,7 @@ def estimate(
     "quantile:Q", or a function of an array.
 
     The settings are the command's: `chains`, `depth`, `tolerance`, `prior`, `range`, `positive`, `unchecked`,
-    `level`, `seed` and `threads`.
+    `exact_labels`, `level`, `seed` and `threads`.
 
     >>> rate = igmc.estimate(counts=(120, 2400))
     >>> [round(end, 2) for end in rate.interval(0.95)]
@@ -242,6 +250,8 @@ def estimate(
 
 
 def _counts(counts: Mapping[Any, tuple[int, int]]) -> list[tuple[str, int, int]]:
+    if not isinstance(counts, Mapping) or any(np.shape(pair) != (2,) for pair in counts.values()):
+        raise TypeError("counts is (successes, trials), or for estimate_groups a dict of such pairs")
     return [
         (str(name), _convert.count("successes", successes), _convert.count("trials", trials))
         for name, (successes, trials) in counts.items()

@@ -135,7 +135,7 @@ def load(path: str | os.PathLike[str]) -> Regressor | Classifier:
     parameters = {name: settings[name] for name in FIT_SETTINGS}
     parameters |= {name: roles[name] or None for name in COLUMN_ROLES}
     kind = Classifier if about["task"] == "classification" else Regressor
-    estimator = kind(**parameters, random_state=settings["seed"])
+    estimator = kind(**parameters, exact_labels=roles["exact_labels"], random_state=settings["seed"])
     estimator._adopt(model, None)
     return estimator
 

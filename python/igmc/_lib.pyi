@@ -48,7 +48,7 @@ class Model:
         names: list[str],
         training: _Singles,
         held_out: tuple[_Singles, NDArray[Any]] | None,
-        seed: int,
+        chosen: str,
         threads: int | None,
     ) -> Model: ...
     @staticmethod

@@ -39,6 +39,8 @@ class Model(BaseEstimator):
         Columns to use as categories or as numbers, whatever they look like. An array's are x0, x1, ….
     ignore : list of str
         Columns that are not inputs.
+    exact_labels : bool
+        Keep categories apart that differ only in case or spelling, and take "NA" as one.
     random_state : int
         The command's `--seed`. The same one gives the same model on any number of threads.
     n_jobs : int
@@ -59,6 +61,7 @@ class Model(BaseEstimator):
         categorical: Sequence[str] | None = None,
         numeric: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        exact_labels: bool = False,
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -71,6 +74,7 @@ class Model(BaseEstimator):
         self.categorical = categorical
         self.numeric = numeric
         self.ignore = ignore
+        self.exact_labels = exact_labels
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -105,7 +109,7 @@ class Model(BaseEstimator):
         self, X: Any, y: Any, **roles: Any
     ) -> tuple[_lib.Data, NDArray[Any] | None, dict[str, Any]]:
         """The data with its labels, the targets if they are an array, and the roles of its columns."""
-        chosen: dict[str, Any] = {"task": self._task}
+        chosen: dict[str, Any] = {"task": self._task, "exact_labels": bool(self.exact_labels)}
         for role in COLUMN_ROLES:
             columns = getattr(self, role)
             chosen[role] = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
@@ -129,7 +133,11 @@ class Model(BaseEstimator):
             # The library leaves out an input that has the name of a label.
             return unused(name + "_") if name.casefold() in taken else name
 
-        labels = [(name if named else unused(name), column) for name, column in labels]
+        if _convert.is_frame(X) and named and all(name in X.columns for name in given):
+            # X may hold the targets themselves, which are then no inputs. A shifted column only has the name.
+            copies = np.array_equal(np.asarray(X[given]).reshape(values.shape), values)
+            taken -= {name.casefold() for name in given if copies}
+        labels = [(unused(name), column) for name, column in labels]
         chosen["target"] = [name for name, _ in labels]
         for role, column in roles.items():
             if column is not None:
@@ -139,7 +147,7 @@ class Model(BaseEstimator):
             name for name in _convert.category_columns(X) if name not in chosen["numeric"]
         ]
         if self._task == "classification":
-            chosen["exact_labels"] = not _lib.stay_apart(list(set(labels[0][1])))
+            chosen["exact_labels"] |= not _lib.stay_apart(list(set(labels[0][1])))
         return _lib.Data(inputs, labels), values, chosen
 
     def fit(
@@ -201,7 +209,7 @@ class Model(BaseEstimator):
         inputs, threads = self._inputs(X), _convert.thread_count(self.n_jobs)
         if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
             return Prediction(self._model.predict_matrix(inputs, threads), *self._naming())
-        return Prediction(self._model.predict(_unlabelled(inputs), threads), *self._naming())
+        return Prediction(self._model.predict(_unlabelled(inputs), threads), *self._naming())._of(X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model's file, for `igmc.load` and for the command."""
@@ -218,7 +226,10 @@ class Model(BaseEstimator):
             return inputs
         if y is None:
             raise TypeError("y is needed, unless X is a file that holds the targets")
-        columns = self._targets(_convert.as_array(y, "y"), None)
+        given: Any = y
+        if _convert.is_frame(given) and set(given.columns) == set(self._roles["target"]):
+            given = given[self._roles["target"]]
+        columns = self._targets(_convert.as_array(given, "y"), None)
         if len(columns) != len(self._roles["target"]):
             raise ValueError(f"y has {len(columns)} columns, but the model has {len(self._roles['target'])}")
         labels = [(name, column) for name, (_, column) in zip(self._roles["target"], columns, strict=True)]
@@ -311,4 +322,4 @@ class Model(BaseEstimator):
         share = None if part is None else tuple(_convert.count("part", number) for number in part)
         chosen = _convert.settings(**settings)
         result = _lib.retrain_model(self._model, training, asked, chosen, learner, checkpoint, share, threads)
-        return None if result is None else Retrained(result, *self._naming())
+        return None if result is None else Retrained(result, *self._naming())._of(queries)

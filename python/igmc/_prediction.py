@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _lib
 from ._convert import Floats
+
+Self = TypeVar("Self", bound="Prediction")
 
 
 class Prediction:
@@ -38,6 +40,12 @@ class Prediction:
         # Each class's place among the library's outputs, which it sorts by a rule of its own.
         self._places = places
         self._default_columns: dict[str, NDArray[Any]] | None = None
+        self._index: Any = None
+
+    def _of(self: Self, X: Any) -> Self:
+        """Takes the index of a pandas frame, so that a join puts each result on its own row."""
+        self._index = X.index if hasattr(X, "iloc") else None
+        return self
 
     @classmethod
     def from_probabilities(cls, probabilities: ArrayLike, classes: ArrayLike | None = None) -> "Prediction":
@@ -64,7 +72,9 @@ class Prediction:
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             rows = np.arange(len(self))[key].reshape(-1).tolist()
-            return Prediction(self._inner.select(rows), self._names, self.classes, self._places)
+            part = Prediction(self._inner.select(rows), self._names, self.classes, self._places)
+            part._index = None if self._index is None else self._index[rows]
+            return part
         self._default_columns = self._default_columns or self.columns()
         if key not in self._default_columns:
             raise KeyError(
@@ -131,10 +141,10 @@ class Prediction:
         return columns
 
     def to_pandas(self, level: float = 0.95, **options: Any) -> Any:
-        """`columns` as a pandas frame."""
+        """`columns` as a pandas frame, with the index of the frame that was predicted."""
         import pandas
 
-        return pandas.DataFrame(self.columns(level, **options))
+        return pandas.DataFrame(self.columns(level, **options), index=self._index)
 
     def to_polars(self, level: float = 0.95, **options: Any) -> Any:
         """`columns` as a Polars frame."""

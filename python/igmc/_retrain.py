@@ -1,6 +1,7 @@
 """Algorithm 2 as printed, on any learner."""
 
 import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -73,8 +74,8 @@ def _fit_estimator(
     if classes is not None:
         return model.predict_proba
     final = model.steps[-1][1] if hasattr(model, "steps") else model
-    # A Gaussian process's deviation leaves out noise that is not in its kernel, so residuals serve better.
-    if "return_std" in inspect.signature(final.predict).parameters and not hasattr(final, "kernel_"):
+    # The deviation of a Gaussian process or a Bayesian ridge is not its noise, so residuals serve better.
+    if "return_std" in inspect.signature(final.predict).parameters and not hasattr(final, "alpha_"):
         return lambda queries: model.predict(queries, return_std=True)
     return model.predict
 
@@ -83,8 +84,9 @@ class _Learner:
     """The user's learner with its data and queries, as the library's chains call it."""
 
     def __init__(
-        self, learner: Any, X: Any, y: NDArray[Any], queries: Any, classes: NDArray[Any] | None
+        self, learner: Any, X: Any, y: NDArray[Any], queries: Any, classes: NDArray[Any] | None, tensor: bool
     ) -> None:
+        self._y_is_tensor = tensor
         self._learner, self._X, self._y, self._queries, self._classes = learner, X, y, queries, classes
         self.queries, self.is_classifier = len(queries), classes is not None
         self.outputs = y[:1].size if classes is None else len(classes)
@@ -95,6 +97,10 @@ class _Learner:
         seed %= 2**32
         if hasattr(self._learner, "fit"):
             return _fit_estimator(self._learner, self._classes, X, y, seed)(queries)
+        if self._y_is_tensor:
+            import torch
+
+            y = torch.tensor(y)
         predict = self._learner(X, y, seed)
         if not callable(predict):
             raise TypeError(f"the training function must return a function of the queries, not {predict!r}")
@@ -166,8 +172,20 @@ def _spelled(value: Any) -> str:
     if inspect.isfunction(value):
         # A function typed at the prompt has no source.
         with contextlib.suppress(OSError):
-            return inspect.getsource(value) + _spelled(value.__defaults__)
+            return inspect.getsource(value) + _spelled(value.__defaults__) + _captured(value)
     return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def _captured(function: Any) -> str:
+    """The settings that a function takes from where it was made. What it assigns to is only state."""
+    assigned = {step.argval for step in dis.get_instructions(function) if step.opname == "STORE_DEREF"}
+    values = {**inspect.getclosurevars(function).nonlocals, **(function.__kwdefaults__ or {})}
+    return "".join(
+        _spelled([name, value])
+        for name, value in sorted(values.items())
+        if name not in assigned
+        and (np.isscalar(value) or isinstance(value, tuple) or hasattr(value, "get_params"))
+    )
 
 
 def _is_classifier(learner: Any, y: NDArray[Any], task: str | None) -> bool:
@@ -206,13 +224,13 @@ def retrain(
 
     `learner` is a scikit-learn estimator, or a function `train(X, y, seed)` that returns `predict(queries)`.
     That gives class probabilities in the order of the sorted labels, or means, or a tuple of means and
-    standard deviations. Means alone get their noise from out-of-fold residuals. A function predicts numbers
-    if `y` holds floats, and otherwise classes, unless `task` says so.
+    the noise's deviations. Means alone get their noise from out-of-fold residuals. A function predicts
+    numbers if `y` holds floats, and otherwise classes, unless `task` says so.
 
     It trains about `chains` × `depth` times for each query, or for all of them if they are added `together`.
     With an `executor` the chains run on its workers, to the same result. Finished chains are kept in the
     folder `checkpoint`, and the same call goes on from them. The folder is refused if the data, the settings,
-    an estimator's parameters or a function's source have changed, but it cannot see what a function calls.
+    an estimator's parameters, or a function's source or captured settings have changed. Globals are unseen.
 
     >>> from sklearn.linear_model import LinearRegression
     >>> X = np.linspace(-1, 1, 30)[:, None]
@@ -236,7 +254,7 @@ def retrain(
     if classes is None and targets.dtype.kind != "f":
         targets = _convert.floats(targets, "y")
 
-    adapted = _Learner(learner, X, targets, queries, classes)
+    adapted = _Learner(learner, X, targets, queries, classes, hasattr(y, "detach"))
     run = _lib.Run.plan(adapted, _convert.settings(chains=chains, depth=depth, together=together, seed=seed))
     saved = None
     if checkpoint is not None:
@@ -261,4 +279,4 @@ def retrain(
                 saved.save(result)
             bar.show("retraining", len(finished), run.chain_count())
     names = target_names(adapted.outputs) if classes is None else classes.astype(str).tolist()
-    return Retrained(run.summarise(finished), names, classes)
+    return Retrained(run.summarise(finished), names, classes)._of(queries)

@@ -212,3 +212,34 @@ def test_bad_data_and_files_are_refused(tmp_path):
     (tmp_path / "model.igmc").write_bytes(pickle.dumps(X))
     with pytest.raises(ValueError, match="not an igmc model"):
         igmc.load("model.igmc")
+
+
+def test_results_join_a_shuffled_frame_on_its_own_rows():
+    X = pd.DataFrame({"a": np.linspace(0, 1, 60)}).sample(frac=1, random_state=0)
+    prediction = igmc.Regressor(net="linear").fit(X, 10 * X["a"].to_numpy()).predict_uncertainty(X)
+    joined = X.join(prediction.to_pandas())
+    np.testing.assert_allclose(joined["prediction"], 10 * joined["a"], atol=0.5)
+    assert prediction[[5, 2]].to_pandas().index.tolist() == X.index[[5, 2]].tolist()
+
+
+def test_an_input_is_left_out_for_being_the_target_and_not_for_its_name():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"sales": rng.normal(size=200).cumsum(), "noise": rng.normal(size=200)})
+    past, following = X[:-1], X["sales"].shift(-1)[:-1]
+    assert igmc.Regressor(net="linear").fit(past, following).score(past, following) > 0.8
+    assert igmc.Regressor(net="linear").fit(X, X["sales"]).feature_names_in_.tolist() == ["noise"]
+
+
+def test_targets_are_matched_by_name():
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    y = pd.DataFrame({"p": X[:, 0], "q": 100 * X[:, 1]})
+    model = igmc.Regressor(**SMALL).fit(X, y)
+    assert model.evaluate(X, y[["q", "p"]]) == model.evaluate(X, y)
+
+
+def test_labels_keep_their_spaces_and_exact_categories_stay_apart():
+    X = pd.DataFrame({"version": pd.Categorical(["1.1", "1.10"] * 30)})
+    labels = [" <=50K", " >50K"] * 30
+    assert igmc.Classifier(net="linear", exact_labels=True).fit(X, labels).predict(X).tolist() == labels
+    numbered = np.arange(60)[:, None] % 2
+    assert igmc.Classifier(net="linear").fit(numbered, labels).predict(numbered).tolist() == labels

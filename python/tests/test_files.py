@@ -24,7 +24,8 @@ def assert_printed(prediction, text):
 def test_a_table_reads_alike_from_any_format():
     frame = table()[0]
     frame.to_csv("german.csv", sep=";", decimal=",", index=False, date_format="%d.%m.%Y", encoding="utf-16")
-    pl.DataFrame({name: column.tolist() for name, column in frame.items()}).write_parquet("table.parquet")
+    cells = {name: [None if pd.isna(cell) else cell for cell in column] for name, column in frame.items()}
+    pl.DataFrame(cells).write_parquet("table.parquet")
     for path in ["german.csv", Path("table.parquet")]:
         data = igmc.read(path)
         pd.testing.assert_frame_equal(data.to_pandas(), frame.astype({"sold": "datetime64[us]"}))

@@ -148,3 +148,12 @@ def test_a_bad_learner_is_refused():
     ]:
         with pytest.raises(error, match=words):
             igmc.retrain(learner, X, LABELS, X[:1])
+
+
+def test_a_checkpoint_sees_the_settings_that_a_function_captured():
+    def learner(chance):
+        return lambda X, y, seed: lambda queries: np.tile([chance, 1 - chance], (len(queries), 1))
+
+    igmc.retrain(learner(0.2), X, LABELS, X[:1], chains=2, depth=2, checkpoint="chains")
+    with pytest.raises(ValueError, match="chains"):
+        igmc.retrain(learner(0.9), X, LABELS, X[:1], chains=2, depth=2, checkpoint="chains")

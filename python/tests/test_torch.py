@@ -206,3 +206,26 @@ def test_what_cannot_work_is_refused():
     ]:
         with pytest.raises(ValueError, match=words):
             call()
+
+
+def test_draws_of_a_final_sigmoid_are_probabilities():
+    logits, X = nn.Sequential(nn.Linear(4, 16), nn.Dropout(0.2), nn.Linear(16, 1)), 5 * torch.randn(20, 4)
+    squashed = nn.Sequential(logits, nn.Sigmoid())
+    np.testing.assert_allclose(igmc.mc_dropout(squashed, X).mean, igmc.mc_dropout(logits, X).mean, atol=1e-6)
+    with torch.no_grad():
+        own = squashed.eval()(X)[:, 0]
+    np.testing.assert_allclose(igmc.ensemble([squashed, logits], X).mean[:, 1], own, atol=1e-6)
+
+
+def test_a_regressor_is_not_silently_misread():
+    module, X = nn.Sequential(nn.Linear(1, 1), nn.ReLU()), torch.randn(100, 1)
+    module[0].weight.data, module[0].bias.data = torch.ones(1, 1), torch.full((1,), 5.0)
+    data = (X, X + 5 + 0.1 * torch.randn(100, 1))
+    with pytest.raises(ValueError, match="noise_variance"):
+        igmc.ensemble([module, module], data)
+    with pytest.warns(UserWarning, match="logit"):
+        igmc.from_torch(module[0], X)
+    with pytest.warns(UserWarning, match="only the last layer"):
+        model = igmc.from_torch(module, data, data)
+    with pytest.raises(ValueError, match="straight from"):
+        model.predict_uncertainty(torch.tensor([[-8.0]]))

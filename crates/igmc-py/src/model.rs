@@ -101,15 +101,16 @@ impl Model {
         names: Vec<String>,
         training: PyReadonlyArray4<f32>,
         held_out: Option<(PyReadonlyArray4<f32>, Truth)>,
-        seed: u64,
+        chosen: &str,
         threads: Option<usize>,
     ) -> PyResult<Self> {
+        let chosen: FitSettings = settings(chosen)?;
         let (parameters, training) = (row_major(&parameters), guarded(|| features(&training))?);
         let dataset =
             |(rows, truth): (_, Truth)| Ok(Dataset::new(features(&rows)?, truth.targets(names.len())));
         let held_out = guarded(|| held_out.map(dataset).transpose())?;
         watched(py, threads, |runner| {
-            let (network, chosen) = (network(layers, &training)?, FitSettings { seed, ..Default::default() });
+            let network = network(layers, &training)?;
             let task = match held_out.as_ref().map(|data| &data.targets) {
                 Some(igmc::data::Targets::Values { .. }) => Task::Regression,
                 _ => Task::Classification,

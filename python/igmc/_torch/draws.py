@@ -12,10 +12,28 @@ from torch.overrides import TorchFunctionMode
 
 from .. import _convert, _lib
 from .._prediction import Prediction
-from .running import Inputs, batches, call, evaluating, table
+from .running import Inputs, batches, call, evaluating, is_regression, table
 
 #: Each kind of dropout, with the number of trailing axes that it drops together.
 _DROPOUTS = {F.dropout: 0, F.dropout1d: 1, F.dropout2d: 2, F.dropout3d: 3}
+
+
+_SIGMOIDS = (torch.sigmoid, torch.sigmoid_, Tensor.sigmoid, Tensor.sigmoid_, F.sigmoid, torch.special.expit)
+
+
+class _Sigmoids(TorchFunctionMode):
+    """Watches for a final sigmoid, since one output could be a probability or a logit."""
+
+    _latest = torch.empty(0)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func in _SIGMOIDS:
+            self._latest = result
+        return result
+
+    def gave(self, outputs: Tensor) -> bool:
+        return torch.equal(self._latest.reshape(-1, 1).float().cpu(), outputs)
 
 
 def _probabilities(outputs: Tensor) -> Tensor:
@@ -37,17 +55,26 @@ def _gathered(
     if count < 2:
         raise ValueError(f"at least 2 draws are needed to show any spread, not {count}")
     parts = []
-    for inputs, _ in batches(data, _convert.count("batch_size", batch_size, least=1)):
-        outputs = [draw(inputs, index) for index in range(count)]
+    for inputs, labels in batches(data, _convert.count("batch_size", batch_size, least=1)):
+        watchers, outputs = [_Sigmoids() for _ in range(count)], []
+        for index, watcher in enumerate(watchers):
+            with watcher:
+                outputs.append(draw(inputs, index))
         if isinstance(outputs[0], tuple | list) and len(outputs[0]) == 2:
             means, variances = (torch.stack([table(pair[at]) for pair in outputs]) for at in (0, 1))
             parts.append(Prediction.from_normals(means, variances))
             continue
-        stacked = torch.stack([table(one) for one in outputs]).double()
-        if noise_variance is None:
-            parts.append(Prediction.from_probabilities(_probabilities(stacked), classes))
-        else:
-            parts.append(Prediction.from_normals(stacked, noise_variance))
+        tables = [table(one) for one in outputs]
+        if noise_variance is not None:
+            parts.append(Prediction.from_normals(torch.stack(tables), noise_variance))
+            continue
+        if is_regression(labels, None):
+            raise ValueError("the labels are numbers; pass noise_variance=, or return (mean, variance)")
+        pairs = zip(tables, watchers, strict=True)
+        stacked = torch.stack(
+            [one.double().logit(1e-15) if seen.gave(one) else one.double() for one, seen in pairs]
+        )
+        parts.append(Prediction.from_probabilities(_probabilities(stacked), classes))
     if not parts:
         raise ValueError("there are no rows")
     return Prediction(
@@ -81,7 +108,7 @@ def _seeds(draws: int, seed: int) -> list[int]:
 def mc_dropout(module: nn.Module, data: Any, draws: int = 30, *, seed: int = 0, **options: Any) -> Prediction:
     """Predicts with dropout left on. Batch norm stays frozen, and no row depends on the rest of its batch.
 
-    The module gives logits, several class probabilities, or a tuple of means and variances. For means alone,
+    The module gives logits, class probabilities, or a tuple of means and variances. For means alone,
     pass the option `noise_variance`. The other options are `classes` and `batch_size`.
 
     >>> module = torch.nn.Sequential(torch.nn.Linear(4, 32), torch.nn.Dropout(0.5), torch.nn.Linear(32, 3))

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,12 +16,16 @@ from .. import _convert, _lib
 from .._prediction import Prediction, target_names
 from .._progress import Bar
 from .layers import Network, Unsupported, engine_rows, translate
-from .running import Inputs, batches, call, evaluating, table
+from .running import Inputs, batches, call, evaluating, is_regression, table
 
 #: A larger network is left in PyTorch unless `layers="all"`: its curvature would take minutes.
 _MOST_IMPORTED_WEIGHTS = 5_000_000
 #: Rows go to the library in blocks of about this many values, which is enough to keep its threads busy.
 _BLOCK_VALUES = 1 << 23
+_NOT_LINEAR = (
+    "the module's outputs must come straight from the last torch.nn.Linear that it runs, or for classes "
+    "through a softmax, log-softmax or sigmoid; pass the part that ends there, or use igmc.ensemble"
+)
 
 
 class _Whole:
@@ -32,7 +37,8 @@ class _Whole:
     def rows(self, inputs: Inputs) -> NDArray[np.float32]:
         if not isinstance(inputs, Tensor) or inputs.shape[1:] != self._shape:
             given = tuple(inputs.shape) if isinstance(inputs, Tensor) else "a dict"
-            raise ValueError(f"the model takes a batch of rows shaped {tuple(self._shape)}, not {given}")
+            wanted = ", ".join(map(str, self._shape))
+            raise ValueError(f"the model takes a batch of rows shaped (n, {wanted}), not {given}")
         if not inputs.is_floating_point():
             raise TypeError(f"the inputs are {inputs.dtype}; scale them to floats as in training")
         return engine_rows(inputs)
@@ -41,8 +47,8 @@ class _Whole:
 class _Last:
     """The module runs in PyTorch, and the engine takes what reaches its last linear layer."""
 
-    def __init__(self, module: nn.Module, linear: nn.Linear) -> None:
-        self._module, self._linear = module, linear
+    def __init__(self, module: nn.Module, linear: nn.Linear, linked: bool) -> None:
+        self._module, self._linear, self._linked = module, linear, linked
 
     def rows(self, inputs: Inputs) -> NDArray[np.float32]:
         seen: list[Tensor] = []
@@ -50,7 +56,14 @@ class _Last:
             self._linear.register_forward_pre_hook(lambda _, given: seen.append(given[0])),
             evaluating(self._module),
         ):
-            call(self._module, inputs)
+            outputs = call(self._module, inputs)
+            if seen[-1].ndim < 2:
+                raise ValueError("the model takes a batch of rows; for one row, pass row[None]")
+            # A final ReLU or clamp may leave the first batch alone, and show itself only later.
+            if not self._linked and not table(outputs).allclose(
+                table(self._linear(seen[-1]).flatten(1)), 2e-2, 0, True
+            ):
+                raise ValueError(_NOT_LINEAR)
         return engine_rows(seen[-1].flatten(1))
 
 
@@ -96,13 +109,10 @@ def _last(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Last, Netwo
         for hook in hooks:
             hook.remove()
     if not calls or not _agrees(outputs, calls[0][1].flatten(1).float().cpu(), 2e-2, linked):
-        raise ValueError(
-            "the module's outputs must come straight from a torch.nn.Linear, or for classes through a "
-            "softmax, log-softmax or sigmoid; pass the part of it that ends there, or use igmc.ensemble"
-        )
+        raise ValueError(_NOT_LINEAR)
     network = Network()
     network.add_linear(calls[0][0])
-    return _Last(module, calls[0][0]), network
+    return _Last(module, calls[0][0], linked), network
 
 
 def _choose(module: nn.Module, inputs: Inputs, layers: str, linked: bool) -> tuple[_Whole | _Last, Network]:
@@ -122,6 +132,12 @@ def _choose(module: nn.Module, inputs: Inputs, layers: str, linked: bool) -> tup
                 raise ValueError(
                     f"the module cannot be imported whole: {reason}; use layers='last'"
                 ) from None
+            if not linked:
+                warnings.warn(
+                    f"only the last layer is treated as uncertain, because {reason}; "
+                    "away from the data, trust `novelty` and not the intervals",
+                    stacklevel=3,
+                )
     return _last(module, inputs, linked)
 
 
@@ -152,25 +168,6 @@ def _read(part: _Whole | _Last, data: Iterable[tuple[Inputs, Tensor | None]], to
     if not rows:
         raise ValueError("there are no rows")
     return np.concatenate(rows), None if any(one is None for one in labels) else np.concatenate(labels)  # type: ignore[arg-type]
-
-
-def _is_regression(labels: Tensor | None, task: str | None) -> bool:
-    """Floats are numbers, unless they are all 0 or 1, as for a binary loss, or rows of probabilities."""
-    if task not in (None, "classification", "regression"):
-        raise ValueError(f"task must be 'classification' or 'regression', not {task!r}")
-    if task is not None or labels is None:
-        return task == "regression"
-    rows = labels.reshape(len(labels), -1)
-    binary = bool(((rows == 0) | (rows == 1)).all())
-    if rows.shape[1] == 1:
-        return labels.is_floating_point() and not binary
-    if (rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-3).all():
-        return False
-    if binary:
-        raise ValueError(
-            "a row has several labels or none; wrap each output of a multi-label module by itself"
-        )
-    return True
 
 
 def _truth(labels: NDArray[Any] | None, regression: bool, outputs: int) -> NDArray[Any]:
@@ -246,7 +243,7 @@ def from_torch(
     >>> X = torch.randn(500, 2, generator=torch.Generator().manual_seed(0))
     >>> module = torch.nn.Linear(2, 1)
     >>> module.weight.data, module.bias.data = torch.tensor([[3.0, 0.0]]), torch.zeros(1)
-    >>> model = igmc.from_torch(module, X)
+    >>> model = igmc.from_torch(module, X, task="classification")
     >>> near, far = model.predict_uncertainty(torch.tensor([[0.1, 0.0], [0.1, 50.0]]))["epistemic_share"]
     >>> bool(near < 0.1 < 0.5 < far)
     True
@@ -257,7 +254,7 @@ def from_torch(
     first, first_held_out = next(training, None), None if validation is None else next(held_out, None)
     if first is None or (validation is not None and first_held_out is None):
         raise ValueError(f"{'data' if first is None else 'validation'} has no rows")
-    regression = _is_regression((first_held_out or first)[1], task)
+    regression = is_regression((first_held_out or first)[1], task)
     if regression and validation is None:
         raise ValueError(
             "the labels are numbers, and training rows understate a regressor's noise; pass validation=, "
@@ -269,6 +266,10 @@ def from_torch(
         if task is None and first[1] is not None and first[1].max() > 1:
             raise ValueError(
                 "the module has one output and labels above 1; for numbers, pass task='regression'"
+            )
+        if task is None and (first_held_out or first)[1] is None:
+            warnings.warn(
+                "took the module's one output for a logit; pass labels or task= to say", stacklevel=2
             )
         network.pad_one_logit()
     outputs = network.blocks[-1].shape[1]
@@ -283,7 +284,9 @@ def from_torch(
     rows, _ = _read(part, itertools.chain([first], training), _length(data))
     names = target_names(outputs) if labels is None else labels.astype(str).tolist()
     described = json.dumps(network.layers), network.parameters(), names
-    model = _lib.Model.imported(*described, rows, calibration, _convert.count("seed", seed), threads)
+    linear = isinstance(part, _Whole) and len(network.layers) == 1
+    chosen = _convert.settings(seed=_convert.count("seed", seed), net="linear" if linear else None)
+    model = _lib.Model.imported(*described, rows, calibration, chosen, threads)
     return TorchModel(model, part, labels, batch_size, threads)
 
 

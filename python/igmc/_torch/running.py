@@ -9,13 +9,20 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from .._convert import is_frame
+
 Inputs = Tensor | Mapping[str, Tensor]
 
 _LABEL_KEYS = ("labels", "label")
 
 
 def _tensor(values: Any) -> Tensor:
-    return values if isinstance(values, Tensor) else torch.tensor(np.ascontiguousarray(values))
+    if isinstance(values, Tensor):
+        return values
+    array = np.ascontiguousarray(values)
+    if array.dtype.kind in "OSU":
+        raise TypeError("PyTorch takes numbers, not text; give each label as the number of its output")
+    return torch.tensor(array)
 
 
 def _parted(batch: Any) -> tuple[Inputs, Tensor | None]:
@@ -24,7 +31,7 @@ def _parted(batch: Any) -> tuple[Inputs, Tensor | None]:
         return {key: _tensor(value) for key, value in batch.items() if key not in _LABEL_KEYS}, labels
     if isinstance(batch, tuple | list) and batch and not np.isscalar(batch[0]):
         return _parted(batch[0])[0], _tensor(batch[1]) if len(batch) > 1 else None
-    if not isinstance(batch, Tensor | np.ndarray):
+    if not isinstance(batch, Tensor | np.ndarray) and not is_frame(batch):
         raise TypeError(f"a batch must be a tensor, (inputs, labels) or a dict, not a {type(batch).__name__}")
     return _tensor(batch), None
 
@@ -34,9 +41,11 @@ def batches(data: Any, size: int) -> Iterator[tuple[Inputs, Tensor | None]]:
     if isinstance(data, Dataset):
         # A loader without a generator of its own draws from PyTorch's.
         data = DataLoader(data, batch_size=size, generator=torch.Generator())
-    if not isinstance(data, Tensor | np.ndarray | tuple | Mapping):
+    if not isinstance(data, Tensor | np.ndarray | tuple | Mapping) and not is_frame(data):
         yield from map(_parted, data)
         return
+    if isinstance(data, tuple) and len(data) > 2:
+        raise TypeError("a tuple is (inputs, labels); give several inputs as a dict of keyword arguments")
     inputs, labels = _parted(data)
     rows = len(inputs if isinstance(inputs, Tensor) else next(iter(inputs.values())))
     if labels is not None and len(labels) != rows:
@@ -84,5 +93,27 @@ def table(outputs: Any) -> Tensor:
             if isinstance(outputs, Tensor)
             else f"a {type(outputs).__name__}"
         )
-        raise ValueError(f"the module must give row × output, not {what}; for maps, use igmc.decompose")
+        advice = (
+            "for maps, use igmc.decompose" if isinstance(outputs, Tensor) else "wrap it to return only that"
+        )
+        raise ValueError(f"the module must give row × output, not {what}; {advice}")
     return outputs.reshape(len(outputs), -1).float().cpu()
+
+
+def is_regression(labels: Tensor | None, task: str | None) -> bool:
+    """Floats are numbers, unless they are all 0 or 1, as for a binary loss, or rows of probabilities."""
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f"task must be 'classification' or 'regression', not {task!r}")
+    if task is not None or labels is None:
+        return task == "regression"
+    rows = labels.reshape(len(labels), -1)
+    binary = bool(((rows == 0) | (rows == 1)).all())
+    if rows.shape[1] == 1:
+        return labels.is_floating_point() and not binary
+    if (rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-3).all():
+        return False
+    if binary:
+        raise ValueError(
+            "a row has several labels or none; wrap each output of a multi-label module by itself"
+        )
+    return True
