@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from harness import duration, example, igmc, mnist_arguments, read_idx
 from mnist import SMALL, Mnist, arguments_with_work, table
 
 CLASSES = {"penguins": "species", "breast_cancer": "diagnosis", "digits": "digit"}
+#: Enough for a standard error under 0.04, which takes fewer where the share is near 1.
+TABLE_CHAINS = {"penguins": 260, "breast_cancer": 200, "digits": 60}
 NUMBERS = {"tables/mcycle": "accel", "uci/concrete": "compressive_strength"}
 Rows = Iterator[tuple[str, str]]
 
@@ -79,13 +82,13 @@ def outsiders() -> Rows:
         yield f"AUROC against {name}", spread([result["ood"][place]["auroc"] for result in results])
 
 
-def fitted(name: str, target: str) -> tuple[Path, Path, pd.DataFrame]:
+def fitted(name: str, target: str, seed: int = 0) -> tuple[Path, Path, pd.DataFrame]:
     """A default model, its training file, and the inputs of the fifth of the rows that it did not see."""
     rows = pd.read_csv(options.data / f"{name}.csv").dropna().sample(frac=1, random_state=0)
-    train, model = (options.work / f"{Path(name).name}{end}" for end in ("-train.csv", ".igmc"))
+    train, model = (options.work / f"{Path(name).name}{end}" for end in ("-train.csv", f"-{seed}.igmc"))
     rows[len(rows) // 5 :].to_csv(train, index=False)
     if not model.exists():
-        igmc("fit", train, "--target", target, "-o", model)
+        igmc("fit", train, "--target", target, "--seed", seed, "-o", model)
     return model, train, rows[: len(rows) // 5].drop(columns=target).reset_index(drop=True)
 
 
@@ -105,21 +108,21 @@ def classes() -> Rows:
 
     Queries share no trainings: where few rows are in doubt, their labels would resist one another.
     """
-    for name, target in CLASSES.items():
-        model, train, unseen = fitted(f"tables/{name}", target)
+    for (name, target), seed in product(CLASSES.items(), seeds[:3]):
+        model, train, unseen = fitted(f"tables/{name}", target, seed)
         parts = []
         for rows, count in [(unseen, 2), (scrambled(unseen), 4)]:
             doubt = table("predict", model, saved("candidates", rows)).total_var
             parts.append(rows.loc[doubt.nlargest(count).index])
         queries = saved(f"{name}-queries", pd.concat(parts))
-        size = ["--chains", 10 if options.quick else options.table_chains, "--depth", 3]
-        checkpoint = options.work / f"{name}-chains-{size[1]}"
+        size = ["--chains", 10 if options.quick else TABLE_CHAINS[name], "--depth", 3]
+        checkpoint = options.work / f"{name}-{seed}-chains-{size[1]}"
         real = table("retrain", model, queries, "--train", train, *size, "--checkpoint", checkpoint)
         fast = table("predict", model, queries).epistemic_share
         error = (fast - real.epistemic_share).abs().mean()
         means = f"{fast.mean():.2f}, {real.epistemic_share.mean():.2f}, {real.epistemic_share_se.mean():.3f}"
         figures = f"{error:.3f} ({means})"
-        yield f"{name}: mean absolute error (fast share, real share, its standard error)", figures
+        yield f"{name}, seed {seed}: mean absolute error (fast share, real share, its error)", figures
 
 
 def numbers() -> Rows:
@@ -171,7 +174,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=studies, help="the studies to run")
     parser.add_argument("--seeds", type=int, default=5, help="how many seeds to average over")
     parser.add_argument("--members", type=int, default=8, help="how many networks the response averages")
-    parser.add_argument("--table-chains", type=int, default=200, help="how many chains to run on a table")
     options = parser.parse_args()
     mnist, seeds = Mnist(options.data, options.work), range(1 if options.quick else options.seeds)
     print("| Measure | Result |\n|---|---|")

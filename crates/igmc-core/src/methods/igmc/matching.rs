@@ -19,7 +19,8 @@ use crate::{Result, Runner};
 
 /// The most multiplications in a training's forward passes; a costlier one keeps the marginal likelihood's ridge.
 const MOST_WORK: f64 = 1e11;
-const TRIALS: usize = 16;
+/// The multiplications in all the trainings of one side, up to which further trials cost next to nothing.
+const CHEAP_WORK: f64 = 4e9;
 const MOST_CANDIDATES: usize = 2_000;
 /// The precisions tried are the guess times 3 to these powers.
 const POWERS: [i32; 9] = [-3, -2, -1, 0, 1, 2, 3, 4, 5];
@@ -65,7 +66,8 @@ pub(in crate::methods) fn matched_precision(
     }
     // The rows of one retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 80).clamp(2, 48);
-    let pairs = TRIALS.div_ceil(shared).min(4);
+    let cheap = ((CHEAP_WORK / plan.work(rows)) as usize).min(folds.held_out_rows(0).len() / 3);
+    let pairs = 48usize.div_ceil(shared).min(12).min(cheap).max(16usize.div_ceil(shared).min(4));
     let problem = &with_hybrids(problem, &folds.held_out_rows(0))?;
     let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
     if asked.len() < 2 * pairs {
@@ -101,14 +103,14 @@ pub(in crate::methods) fn matched_precision(
     Ok(guess.precision * 3f64.powf(power))
 }
 
-/// The problem with each of `rows` taking about half of its inputs from another of them.
+/// The problem with each of `rows` taking most of its inputs from two others of them.
 ///
 /// The ridge governs rows that the data does not pin down. Matched on ordinary rows, whose neighbours resist a
 /// label more than the curvature says, it would understate the response at unfamiliar ones.
 fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
     let (Dataset { features, targets, weights, .. }, settings) = (&problem.data, &problem.settings);
     let (mut values, mut generator) = (features.values().to_vec(), stream(settings.seed, "hybrids", 0));
-    for &row in rows {
+    for &row in rows.iter().chain(rows) {
         let donor = features.row(rows[generator.random_range(0..rows.len() as u64) as usize]);
         let inputs = values[row * donor.len()..].iter_mut().zip(donor);
         inputs.filter(|_| generator.random()).for_each(|(input, given)| *input = *given);
@@ -117,12 +119,16 @@ fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
     Ok(Problem::scaled(Dataset { weights: weights.clone(), ..data }, settings, problem.target_scale.clone()))
 }
 
-/// Up to `count` of `rows`, from all over the first member's ranking by doubt but mostly from its doubtful end.
+/// Up to `count` of `rows`, mostly from the doubtful end of the first member's ranking.
+///
+/// The surest quarter is left out. A short training cannot turn such a row as a minimum would, so matching there
+/// would understate the response where it is read, at rows in doubt.
 fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: Vec<usize>, count: usize) -> Vec<usize> {
     let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_CANDIDATES).max(1)));
     let probabilities = probabilities_of(&members.weights()[0], problem.data.features.select(&rows).values());
     let mut ranked = Vec::from_iter(probabilities.outer_iter().map(|row| row.dot(&row)).zip(rows));
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranked.truncate((ranked.len() * 3 / 4).max(count.min(8)));
     let count = count.min(ranked.len());
     (0..count).map(|place| ranked[place + (ranked.len() - count) * place.pow(3) / count.pow(3)].1).collect()
 }
