@@ -111,6 +111,32 @@ fn loss<S: Simd>(
     total
 }
 
+/// The exponentials of logits less the largest, and NaN for one that is not finite, which `exp` would hide.
+#[inline(always)]
+fn softmax_terms<S: Simd>(gaps: f32x16<S>) -> f32x16<S> {
+    // Smaller terms change nothing, and their products would be subnormal, which is slow.
+    gaps.simd_lt(-30.0).select(f32x16::splat(gaps.simd, 0.0), math::exp(gaps)) + gaps * 0.0
+}
+
+#[inline(always)]
+fn largest<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let ((groups, rest), mut tops) = (values.as_chunks::<LANES>(), f32x16::splat(simd, f32::MIN));
+    for group in groups {
+        tops = tops.max(f32x16::load_array_ref(simd, group));
+    }
+    let start = if groups.is_empty() { f32::MIN } else { tops.reduce_max() };
+    rest.iter().fold(start, |top, &value| if value > top { value } else { top })
+}
+
+#[inline(always)]
+fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let ((groups, rest), mut sums) = (values.as_chunks::<LANES>(), f32x16::splat(simd, 0.0));
+    for group in groups {
+        sums += f32x16::load_array_ref(simd, group);
+    }
+    rest.iter().fold(if groups.is_empty() { 0.0 } else { sums.reduce_sum() }, |sum, value| sum + value)
+}
+
 /// Up to a vector of rows.
 struct Block<'a, S> {
     simd: S,
@@ -163,30 +189,36 @@ impl<'a, S: Simd> Block<'a, S> {
         }
     }
 
+    /// Here the lanes run along the rows, since a class of each row would have to be gathered.
     #[inline(always)]
-    fn softmax(mut self, labels: &[u32], weights: f32x16<S>) -> f32x16<S> {
-        let (zero, width) = (f32x16::splat(self.simd, 0.0), self.width);
-        let top = self.lanes(|lane| {
-            self.outputs[lane * width..][..width].iter().fold(f32::MIN, |top, &logit| top.max(logit))
-        });
-        let (mut total, mut fault) = (zero, zero);
-        for class in 0..width {
-            let gap = self.output(class) - top;
-            // Smaller terms change nothing, and their products would be subnormal, which is slow.
-            let term = gap.simd_lt(-30.0).select(zero, math::exp(gap));
-            (total, fault) = (total + term, fault + gap * 0.0);
-            self.write(class, term);
-        }
-        let (totals, factors) = (total.to_array(), (weights / total).to_array());
+    fn softmax(self, labels: &[u32], weights: f32x16<S>) -> f32x16<S> {
+        let (simd, width) = (self.simd, self.width);
+        let (mut totals, mut gaps) = ([1.0; LANES], [0.0; LANES]);
         for (lane, &row) in self.rows.iter().enumerate() {
-            let slopes = &mut self.gradient[lane * width..][..width];
-            slopes[labels[row] as usize] -= totals[lane];
-            slopes.iter_mut().for_each(|slope| *slope *= factors[lane]);
+            let logits = &self.outputs[lane * width..][..width];
+            let top = largest(simd, logits);
+            self.gradient[lane * width..].iter_mut().zip(logits).for_each(|(gap, logit)| *gap = logit - top);
+            gaps[lane] = logits[labels[row] as usize] - top;
         }
-        // `fault` is NaN if a logit is not finite, which `exp` and `ln` would hide.
-        math::ln(total) + top
-            - self.lanes(|lane| self.outputs[lane * width + labels[self.rows[lane]] as usize])
-            + fault
+        let (groups, rest) = self.gradient.as_chunks_mut::<LANES>();
+        for group in groups {
+            softmax_terms(f32x16::load_array_ref(simd, group)).store_array(group);
+        }
+        if !rest.is_empty() {
+            let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0));
+            rest.copy_from_slice(&softmax_terms(f32x16::load_array(simd, last)).to_array()[..rest.len()]);
+        }
+        for (lane, (&row, weight)) in self.rows.iter().zip(weights.to_array()).enumerate() {
+            let slopes = &mut self.gradient[lane * width..][..width];
+            totals[lane] = sum(simd, slopes);
+            let (factor, label) = (weight / totals[lane], labels[row] as usize);
+            let own = (slopes[label] - totals[lane]) * factor;
+            slopes.iter_mut().for_each(|slope| *slope *= factor);
+            slopes[label] = own;
+        }
+        // The last term is NaN if a total is, which `ln` would hide.
+        let totals = f32x16::load_array(simd, totals);
+        math::ln(totals) - f32x16::load_array(simd, gaps) + totals * 0.0
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! A prediction averaged over draws of a network, which is all that most methods need once they are fitted.
 
-use igmc_nn::{Head, Masks, Network};
+use igmc_nn::{Head, Network};
 use ndarray::{Array3, Axis};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::calibration::{NoiseModel, Opinion, Sharpness};
 use crate::data::Features;
 use crate::prediction::{ClassDraws, Distribution, Mixture, Prediction};
 use crate::training::verdicts::Verdicts;
-use crate::training::{Members, Problem, for_each_block, outputs_of};
+use crate::training::{Members, Problem, for_each_block};
 use crate::{Error, Result, Runner};
 
 /// No fit makes so many sets of masks, and each needs memory that its file does not hold.
@@ -169,12 +169,9 @@ impl Averaged {
 
     /// Row × output × draw.
     pub(super) fn outputs(&self, inputs: &[f32]) -> Vec<f32> {
-        let rows = inputs.chunks(self.network().input().size());
         match &self.masks {
             Some(masks) => masks.outputs(&self.members, self.weights.len(), inputs),
-            None => interleave(
-                self.members.weights().iter().map(|draw| outputs_of(draw, rows.clone(), Masks::Off)),
-            ),
+            None => interleave(self.members.outputs(inputs)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use igmc_nn::{Masks, Pass, Reach, Weights};
+use igmc_nn::{Masks, Network, Pass, Reach, Weights};
 use serde::{Deserialize, Serialize};
 
 use super::{Folds, Plan, Problem};
@@ -77,6 +77,15 @@ impl Members {
         Ok(())
     }
 
+    /// Each member's outputs, row × output. They share one pass, which for a few rows costs more to make than to run.
+    pub(crate) fn outputs(&self, inputs: &[f32]) -> impl ExactSizeIterator<Item = Vec<f32>> {
+        let rows = inputs.chunks(self.plan.network.input().size());
+        let mut pass = pass_for(&self.plan.network, rows.len());
+        self.weights()
+            .iter()
+            .map(move |weights| outputs_through(&mut pass, weights, rows.clone(), Masks::Off))
+    }
+
     /// The members and their plan, as names and values to show.
     pub fn facts(&self) -> Vec<(String, String)> {
         [vec![("members".into(), self.parameters.len().to_string())], self.plan.facts()].concat()
@@ -89,11 +98,22 @@ pub fn outputs_of<'a>(
     rows: impl ExactSizeIterator<Item = &'a [f32]>,
     masks: Masks,
 ) -> Vec<f32> {
-    let (network, count, mut rows) = (weights.network(), rows.len(), rows);
-    let capacity = Pass::comfortable_rows(network).min(count.max(1));
-    let (mut pass, mut outputs) =
-        (Pass::new(network, capacity), Vec::with_capacity(count * network.outputs()));
-    for _ in 0..count.div_ceil(capacity) {
+    outputs_through(&mut pass_for(weights.network(), rows.len()), weights, rows, masks)
+}
+
+fn pass_for(network: &Network, rows: usize) -> Pass {
+    Pass::new(network, Pass::comfortable_rows(network).min(rows.max(1)))
+}
+
+fn outputs_through<'a>(
+    pass: &mut Pass,
+    weights: &Weights,
+    mut rows: impl ExactSizeIterator<Item = &'a [f32]>,
+    masks: Masks,
+) -> Vec<f32> {
+    let (capacity, mut outputs) =
+        (pass.capacity(), Vec::with_capacity(rows.len() * weights.network().outputs()));
+    for _ in 0..rows.len().div_ceil(capacity) {
         outputs.extend_from_slice(pass.forward(weights, rows.by_ref().take(capacity), masks));
     }
     outputs
