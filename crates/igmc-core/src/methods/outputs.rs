@@ -140,11 +140,15 @@ fn pool<S: Simd>(simd: S, values: &mut [f32], width: usize, weights: &[f32]) -> 
 }
 
 /// Lays several draws' row × output values out as row × output × draw.
-pub(super) fn interleave(draws: impl ExactSizeIterator<Item = Vec<f32>>) -> Vec<f32> {
+pub(super) fn interleave(mut draws: impl ExactSizeIterator<Item = Vec<f32>>) -> Vec<f32> {
     let (count, mut values) = (draws.len(), Vec::new());
-    for (draw, outputs) in draws.enumerate() {
-        values.resize(count * outputs.len(), 0.0);
-        values.chunks_mut(count).zip(outputs).for_each(|(draws, output)| draws[draw] = output);
+    // A group of draws fills a line of the cache, which would otherwise be fetched again for each.
+    for first in (0..count).step_by(LANES) {
+        let group = Vec::from_iter(draws.by_ref().take(LANES));
+        values.resize(count * group[0].len(), 0.0);
+        for (at, places) in values.chunks_mut(count).enumerate() {
+            places[first..].iter_mut().zip(&group).for_each(|(place, outputs)| *place = outputs[at]);
+        }
     }
     values
 }
