@@ -145,8 +145,7 @@ impl TargetNoise {
             let (aleatoric, epistemic) = fitted.model.variances(opinion);
             opinion.spread / (aleatoric + epistemic)
         });
-        let spreads =
-            1.0 / judges as f64 - 1.0 / members as f64 + 0.8 * (1.0 - judges as f64 / members as f64);
+        let spreads = 1.0 / judges as f64 - 1.0 / members as f64 + (1.0 - judges as f64 / members as f64);
         let saved = spreads * shares.sum::<f64>() / rows.len() as f64;
         fitted.model.scale((1.0 - saved).max(0.5));
         fitted
