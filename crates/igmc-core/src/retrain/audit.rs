@@ -14,6 +14,7 @@ use super::{Lesson, NetworkLearner};
 use crate::data::{Dataset, Features, Targets};
 use crate::error::check_range;
 use crate::methods::igmc::contrast::{self, Contrast};
+use crate::methods::igmc::matching::member_factor;
 use crate::methods::{Fitted, Linearised};
 use crate::random::stream;
 use crate::settings::FitSettings;
@@ -131,14 +132,16 @@ pub fn audit(
     }
     let (linearised, rows) = (linearised(predictor)?, data.rows());
     let folds = Folds::for_problem(&Problem::new(data.clone(), fitted_with)?, linearised.covariances.len())?;
-    // A classifier's response is that of a network with every row, and a member with fewer responds more.
-    let share = if matches!(data.targets, Targets::Classes { .. }) { folds.learned_share() } else { 1.0 };
-    let scale = settings.scale / share;
+    let factor = match data.targets {
+        Targets::Classes { .. } => member_factor(linearised.members.plan(), &folds),
+        Targets::Values { .. } => 1.0,
+    };
+    let scale = settings.scale * factor;
     let spacing = queries.rows().div_ceil(MOST_CANDIDATES);
     let candidates = queries.select(&Vec::from_iter((0..queries.rows()).step_by(spacing)));
     let learner = NetworkLearner::new(predictor, data, fitted_with, candidates.clone(), runner)?;
     // The trials are those of the model as it is, so that it cannot agree at two scales a factor of 4 apart.
-    let unscaled = AuditSettings { scale: share.recip(), ..*settings };
+    let unscaled = AuditSettings { scale: factor, ..*settings };
     let pairs = choose_pairs(predictor, &candidates, rows, &unscaled, runner)?;
 
     let (job, inner) = (runner.job("retraining", 2 * pairs.len() as u64), runner.silent());

@@ -51,6 +51,14 @@ impl Guess {
     }
 }
 
+/// How much more a classifier's member responds than a network that has learned every row, as a chain's has.
+///
+/// A prior in the mean loss resists a label in proportion to the rows. Where the length of training is all
+/// that resists it, a label is seen once an epoch however many rows there are.
+pub(crate) fn member_factor(plan: &Plan, folds: &Folds) -> f64 {
+    if matches!(plan.recipe.rule, Rule::AdamW { .. }) { 1.0 } else { folds.learned_share().recip() }
+}
+
 /// The ridge under which the first member's `spectrum` gives the response that real retraining shows.
 pub(in crate::methods) fn matched_precision(
     problem: &Problem,
@@ -66,7 +74,7 @@ pub(in crate::methods) fn matched_precision(
     }
     // The rows of one retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 80).clamp(2, 48);
-    let cheap = ((CHEAP_WORK / plan.work(rows)) as usize).min(folds.held_out_rows(0).len() / 3);
+    let cheap = ((CHEAP_WORK / plan.work(rows)) as usize).min(folds.held_out_rows(0).len() / 4);
     let pairs = 48usize.div_ceil(shared).min(12).min(cheap).max(16usize.div_ceil(shared).min(4));
     let problem = &with_hybrids(problem, &folds.held_out_rows(0))?;
     let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
@@ -82,8 +90,7 @@ pub(in crate::methods) fn matched_precision(
     })?;
     let observed = observe(problem, plan, folds, &asked, &claims[0], pairs, runner)?;
 
-    // The response is that of a network that has learned every row. A member has fewer to resist a label with.
-    let factor = folds.learned_share().recip();
+    let factor = member_factor(plan, folds);
     let excess = |claims: &Vec<Contrast>| {
         Array1::from_iter(claims.iter().map(|one| one.predicted(factor))) - &observed
     };
@@ -121,14 +128,14 @@ fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
 
 /// Up to `count` of `rows`, mostly from the doubtful end of the first member's ranking.
 ///
-/// The surest quarter is left out. A short training cannot turn such a row as a minimum would, so matching there
+/// The surer half is left out. A short training cannot turn such a row as a minimum would, so matching there
 /// would understate the response where it is read, at rows in doubt.
 fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: Vec<usize>, count: usize) -> Vec<usize> {
     let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_CANDIDATES).max(1)));
     let probabilities = probabilities_of(&members.weights()[0], problem.data.features.select(&rows).values());
     let mut ranked = Vec::from_iter(probabilities.outer_iter().map(|row| row.dot(&row)).zip(rows));
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ranked.truncate((ranked.len() * 3 / 4).max(count.min(8)));
+    ranked.truncate((ranked.len() / 2).max(count.min(8)));
     let count = count.min(ranked.len());
     (0..count).map(|place| ranked[place + (ranked.len() - count) * place.pow(3) / count.pow(3)].1).collect()
 }

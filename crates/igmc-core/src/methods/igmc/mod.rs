@@ -7,7 +7,7 @@ pub(super) mod classes;
 mod confidence;
 pub(crate) mod contrast;
 pub(super) mod gain;
-pub(super) mod matching;
+pub(crate) mod matching;
 mod numbers;
 pub(super) mod urn;
 
