@@ -188,7 +188,6 @@ def test_images_with_channels_first_or_last():
 @pytest.mark.parametrize(
     ("settings", "error", "words"),
     [
-        ({"sampler": "plain"}, ValueError, "only the method sgld"),
         ({"method": "magic"}, ValueError, "method: .*magic.*laplace"),
         ({"members": -1}, ValueError, "members"),
         ({"epochs": "many"}, TypeError, "epochs"),

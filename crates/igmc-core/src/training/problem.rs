@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::wild::tamed;
 use crate::data::{Dataset, Dependence, Targets};
 use crate::error::check_range;
-use crate::methods::Method;
 use crate::settings::FitSettings;
 use crate::{Error, Result};
 
@@ -155,9 +154,6 @@ fn check_settings(settings: &FitSettings) -> Result<()> {
     check_range("epochs", settings.epochs.unwrap_or(1), 1..=MOST_EPOCHS)?;
     if settings.net.is_some() && settings.preset.is_some() {
         return Err(Error::Setting("a preset has its own network; give either net or preset".into()));
-    }
-    if settings.sampler.is_some() && settings.method != Method::Sgld {
-        return Err(Error::Setting("only the method sgld has a sampler; choose it, or give none".into()));
     }
     Ok(())
 }
