@@ -38,9 +38,8 @@ def paper(data: Path, model: Path, epochs: int) -> list[str]:
         steps = 300
         theirs = torch_seconds(images[: steps * BATCH], PAPER, 10, steps) * len(images) / (steps * BATCH)
         seconds, megabytes = measured(*fit, "--epochs", epochs, "--threads", threads)
-        print_ratio(
-            f"The paper's fit, {epochs} epochs, {threads} thread(s)", seconds, {"PyTorch": theirs * epochs}
-        )
+        job = f"The paper's fit, {epochs} epochs, {'1 thread' if threads == 1 else '2 threads'}"
+        print_ratio(job, seconds, {"PyTorch": theirs * epochs})
 
     network = nn.Sequential(*torch_layers(PAPER), nn.Flatten(), nn.Linear(784, 10))
     images = images[:2000].permute(0, 3, 1, 2)

@@ -17,7 +17,7 @@ use crate::random::stream;
 use crate::training::{Folds, Members, Plan, Problem};
 use crate::{Result, Runner};
 
-/// The most multiplications in a training's forward passes; a costlier one keeps the marginal likelihood's ridge.
+/// The most multiplications in a training's forward passes; a costlier one keeps the guess.
 const MOST_WORK: f64 = 1e11;
 /// The multiplications in all the trainings of one side, up to which further trials cost next to nothing.
 const CHEAP_WORK: f64 = 4e9;
