@@ -56,7 +56,11 @@ impl Guess {
 /// A prior in the mean loss resists a label in proportion to the rows. Where the length of training is all
 /// that resists it, a label is seen once an epoch however many rows there are.
 pub(crate) fn member_factor(plan: &Plan, folds: &Folds) -> f64 {
-    if matches!(plan.recipe.rule, Rule::AdamW { .. }) { 1.0 } else { folds.learned_share().recip() }
+    if lacks_prior(plan) { 1.0 } else { folds.learned_share().recip() }
+}
+
+fn lacks_prior(plan: &Plan) -> bool {
+    matches!(plan.recipe.rule, Rule::AdamW { .. })
 }
 
 /// The ridge under which the first member's `spectrum` gives the response that real retraining shows.
@@ -128,14 +132,15 @@ fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
 
 /// Up to `count` of `rows`, mostly from the doubtful end of the first member's ranking.
 ///
-/// The surer half is left out. A short training cannot turn such a row as a minimum would, so matching there
-/// would understate the response where it is read, at rows in doubt.
+/// The surest quarter is left out, or half if no prior pulls training to a minimum. A short training cannot turn
+/// such a row as a minimum would, so matching there would understate the response where it is read, at rows in doubt.
 fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: Vec<usize>, count: usize) -> Vec<usize> {
     let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_CANDIDATES).max(1)));
     let probabilities = probabilities_of(&members.weights()[0], problem.data.features.select(&rows).values());
     let mut ranked = Vec::from_iter(probabilities.outer_iter().map(|row| row.dot(&row)).zip(rows));
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ranked.truncate((ranked.len() / 2).max(count.min(8)));
+    let quarters = if lacks_prior(members.plan()) { 2 } else { 3 };
+    ranked.truncate((ranked.len() * quarters / 4).max(count.min(8)));
     let count = count.min(ranked.len());
     (0..count).map(|place| ranked[place + (ranked.len() - count) * place.pow(3) / count.pow(3)].1).collect()
 }
