@@ -104,9 +104,10 @@ def cells(series: Any, name: str) -> Any:
     if values.dtype.kind != "O":
         return values.astype(str).tolist()
     items = (np.where(series.isna(), None, values) if hasattr(series, "isna") else values).tolist()  # type: ignore[call-overload]
-    if any(kind.__name__ == "NAType" for kind in set(map(type, items))):
-        items = [None if type(item).__name__ == "NAType" else item for item in items]
     kinds = set(map(type, items)) - {type(None)}
+    if absent := {kind for kind in kinds if kind.__name__ == "NAType"}:
+        items = [None if type(item) in absent else item for item in items]
+        kinds -= absent
     for kind in kinds:
         if issubclass(kind, dict | list | set | tuple | np.ndarray):
             raise TypeError(

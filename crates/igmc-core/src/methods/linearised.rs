@@ -196,6 +196,17 @@ impl Linearised {
         })
     }
 
+    /// The first of `members` alone, whose curvature is `spectrum`, under a ridge that is on trial.
+    pub(super) fn first_alone(
+        members: &Members,
+        spectrum: &Spectrum,
+        precision: f64,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let first = Members::new(members.plan().clone(), members.parameters()[..1].to_vec());
+        Self::filtered(first, std::slice::from_ref(spectrum), Response::Ridge { precision }, runner)
+    }
+
     pub(super) fn filtered(
         members: Members,
         spectra: &[Spectrum],

@@ -11,7 +11,7 @@ use crate::bayes::{
     ChainReport, NetworkTarget, Prior, Sampler, SgldSettings, effective_sample_size, r_hat, sample,
 };
 use crate::random::derive_seed;
-use crate::training::{Members, Problem};
+use crate::training::{Members, Problem, thinned};
 use crate::{Result, Runner};
 
 /// The training rows whose predictions the diagnostics follow.
@@ -98,7 +98,7 @@ fn run(
 ///
 /// The weights themselves never agree between chains, since reordering hidden units changes nothing.
 fn diagnose(problem: &Problem, fit: &Averaged, rows: &[usize], chains: usize) -> (Vec<f64>, Vec<f64>) {
-    let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(WATCHED_ROWS)));
+    let rows = thinned(rows, WATCHED_ROWS);
     let (outputs, width) =
         (fit.outputs(problem.data.features.select(&rows).values()), fit.network().outputs());
     let (mut r_hats, mut sizes) = (Vec::new(), Vec::new());

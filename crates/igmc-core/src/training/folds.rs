@@ -10,6 +10,11 @@ use crate::data::{Dataset, Dependence, Targets};
 use crate::random::stream;
 use crate::{Error, Result};
 
+/// At most `most` of `rows`, evenly spaced.
+pub(crate) fn thinned(rows: &[usize], most: usize) -> Vec<usize> {
+    rows.iter().copied().step_by(rows.len().div_ceil(most).max(1)).collect()
+}
+
 /// A division of the rows, and of its parts among the members of an ensemble.
 #[derive(Clone, Debug)]
 pub struct Folds {

@@ -10,6 +10,7 @@ pub(crate) mod wild;
 mod workers;
 
 pub use folds::Folds;
+pub(crate) use folds::thinned;
 pub(crate) use members::for_each_block;
 pub use members::{Members, outputs_of};
 pub use plan::Plan;

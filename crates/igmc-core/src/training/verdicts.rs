@@ -3,7 +3,7 @@
 use igmc_nn::{Masks, gaussian_scale};
 use ndarray::Array2;
 
-use super::{Folds, Members, Problem, outputs_of};
+use super::{Folds, Members, Problem, outputs_of, thinned};
 use crate::calibration::{NoiseModel, Opinion, Sharpness};
 use crate::data::Targets;
 use crate::{Result, Runner};
@@ -102,7 +102,7 @@ pub(super) fn held_out_loss(
     let (features, width) = (&problem.data.features, members.plan().network.outputs());
     let mut sets = folds.held_out_sets(members.parameters().len());
     for (_, rows) in &mut sets {
-        *rows = rows.iter().copied().step_by(rows.len().div_ceil(MOST_ROWS_PER_SET)).collect();
+        *rows = thinned(rows, MOST_ROWS_PER_SET);
     }
     let outputs = runner.map(sets.len(), |set| {
         let (judges, rows) = &sets[set];

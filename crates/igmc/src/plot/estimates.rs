@@ -16,7 +16,7 @@ impl Figure {
 }
 
 /// The CDFs, each beside its conjugate posterior, and the difference in a panel of its own.
-pub(crate) fn plot(posteriors: &[Posterior]) -> Result<Figure> {
+fn plot(posteriors: &[Posterior]) -> Result<Figure> {
     let (differences, groups): (Vec<_>, Vec<_>) =
         posteriors.iter().partition(|posterior| posterior.is_difference);
     let (run, shown) = (groups[0].run, groups.len().min(MOST_DRAWN));

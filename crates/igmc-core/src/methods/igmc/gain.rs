@@ -10,8 +10,8 @@ use ndarray::Array1;
 
 use super::numbers::leverages;
 use crate::data::Targets;
-use crate::methods::{Linearised, Response};
-use crate::training::{Folds, Members, Problem, outputs_of};
+use crate::methods::Linearised;
+use crate::training::{Folds, Members, Problem, outputs_of, thinned};
 use crate::{Result, Runner};
 
 const MOST_ROWS_PER_SET: usize = 256;
@@ -32,11 +32,9 @@ pub(in crate::methods) fn restrained_precision(
 ) -> Result<f64> {
     let Some(most) = most_gain(problem, members, folds, runner)? else { return Ok(likeliest) };
     let most = most.max(HARMLESS_GAIN);
-    let inputs = problem.data.features.select(&thinned(&folds.held_out_rows(0)));
+    let inputs = problem.data.features.select(&thinned(&folds.held_out_rows(0), MOST_ROWS_PER_SET));
     let claims_more = |precision: f64| -> Result<bool> {
-        let first = Members::new(members.plan().clone(), members.parameters()[..1].to_vec());
-        let response = Response::Ridge { precision };
-        let alone = Linearised::filtered(first, std::slice::from_ref(spectrum), response, runner)?;
+        let alone = Linearised::first_alone(members, spectrum, precision, runner)?;
         let said = leverages(&alone, &[0], inputs.values());
         Ok(said.iter().map(|&(.., leverage)| leverage / (1.0 + leverage)).sum::<f64>()
             > most * said.len() as f64)
@@ -52,17 +50,13 @@ pub(in crate::methods) fn restrained_precision(
     Ok(low)
 }
 
-fn thinned(rows: &[usize]) -> Vec<usize> {
-    rows.iter().copied().step_by(rows.len().div_ceil(MOST_ROWS_PER_SET).max(1)).collect()
-}
-
 /// The slope of the moves on the residuals plus two standard errors, if any row is both learned and left out.
 fn most_gain(problem: &Problem, members: &Members, folds: &Folds, runner: &Runner) -> Result<Option<f64>> {
     let Targets::Values { values, columns } = &problem.data.targets else { return Ok(None) };
     let mut sets = folds.held_out_sets(folds.members());
     sets.retain(|(judges, _)| judges.len() < folds.members());
     let pairs = runner.map(sets.len(), |set| {
-        let (judges, rows) = (&sets[set].0, thinned(&sets[set].1));
+        let (judges, rows) = (&sets[set].0, thinned(&sets[set].1, MOST_ROWS_PER_SET));
         let inputs = rows.iter().map(|&row| problem.data.features.row(row));
         let mean_outputs = |judging: bool| {
             let group = (0..folds.members()).filter(|member| judges.contains(member) == judging);

@@ -12,15 +12,17 @@ use rand::RngExt;
 use super::classes::probabilities_of;
 use super::contrast::{Contrast, contrasts};
 use crate::data::{Dataset, Features, Targets};
-use crate::methods::{Linearised, Response};
+use crate::methods::Linearised;
 use crate::random::stream;
-use crate::training::{Folds, Members, Plan, Problem};
+use crate::training::{Folds, Members, Plan, Problem, thinned};
 use crate::{Result, Runner};
 
 /// The most multiplications in a training's forward passes; a costlier one keeps the guess.
 const MOST_WORK: f64 = 1e11;
 /// The multiplications in all the trainings of one side, up to which further trials cost next to nothing.
 const CHEAP_WORK: f64 = 4e9;
+const FEWEST_TRIALS: usize = 16;
+const MOST_TRIALS: usize = 48;
 const MOST_CANDIDATES: usize = 2_000;
 /// The precisions tried are the guess times 3 to these powers.
 const POWERS: [i32; 9] = [-3, -2, -1, 0, 1, 2, 3, 4, 5];
@@ -78,18 +80,19 @@ pub(in crate::methods) fn matched_precision(
     }
     // The rows of one retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 80).clamp(2, 48);
-    let cheap = ((CHEAP_WORK / plan.work(rows)) as usize).min(folds.held_out_rows(0).len() / 4);
-    let pairs = 48usize.div_ceil(shared).min(12).min(cheap).max(16usize.div_ceil(shared).min(4));
-    let problem = &with_hybrids(problem, &folds.held_out_rows(0))?;
-    let asked = from_doubtful_to_sure(problem, members, folds.held_out_rows(0), pairs * shared);
+    let held_out = folds.held_out_rows(0);
+    let cheap = ((CHEAP_WORK / plan.work(rows)) as usize).min(held_out.len() / 4);
+    let pairs_for = |trials: usize| trials.div_ceil(shared).min(trials / 4);
+    let pairs = cheap.clamp(pairs_for(FEWEST_TRIALS), pairs_for(MOST_TRIALS));
+    let problem = &with_hybrids(problem, &held_out)?;
+    let asked = from_doubtful_to_sure(problem, members, &held_out, pairs * shared);
     if asked.len() < 2 * pairs {
         return Ok(guess.precision);
     }
     let inputs = problem.data.features.select(&asked);
     let claims = runner.map(POWERS.len(), |index| {
-        let response = Response::Ridge { precision: guess.precision * 3f64.powi(POWERS[index]) };
-        let members = Members::new(plan.clone(), members.parameters()[..1].to_vec());
-        let alone = Linearised::filtered(members, std::slice::from_ref(spectrum), response, runner)?;
+        let precision = guess.precision * 3f64.powi(POWERS[index]);
+        let alone = Linearised::first_alone(members, spectrum, precision, runner)?;
         Ok(contrasts(&alone, 0, inputs.values(), &problem.target_scale))
     })?;
     let observed = observe(problem, plan, folds, &asked, &claims[0], pairs, runner)?;
@@ -134,8 +137,8 @@ fn with_hybrids(problem: &Problem, rows: &[usize]) -> Result<Problem> {
 ///
 /// The surest quarter is left out, or half if no prior pulls training to a minimum. A short training cannot turn
 /// such a row as a minimum would, so matching there would understate the response where it is read, at rows in doubt.
-fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: Vec<usize>, count: usize) -> Vec<usize> {
-    let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_CANDIDATES).max(1)));
+fn from_doubtful_to_sure(problem: &Problem, members: &Members, rows: &[usize], count: usize) -> Vec<usize> {
+    let rows = thinned(rows, MOST_CANDIDATES);
     let probabilities = probabilities_of(&members.weights()[0], problem.data.features.select(&rows).values());
     let mut ranked = Vec::from_iter(probabilities.outer_iter().map(|row| row.dot(&row)).zip(rows));
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -91,7 +91,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
         write::table(path, &output::draws_table(&posteriors)?)?;
     }
     if let Some(path) = &arguments.plot {
-        crate::plot::estimates::plot(&posteriors)?.save(path)?;
+        plot::Figure::of_estimates(&comparison)?.save(path)?;
     }
     match (console.json, grouped) {
         (true, true) => console.print_json(&comparison.summary()?),
