@@ -7,7 +7,8 @@ use crate::table::{Column, Data, Kind, Matching, counted, list, quote};
 use crate::{Error, Result};
 
 /// What kind of thing is predicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     /// Numbers
@@ -17,36 +18,37 @@ pub enum Task {
 }
 
 /// What each column is for. Those with no role are inputs, unless they look like identifiers or free text.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None)]
+#[cfg_attr(feature = "cli", command(about = None, long_about = None))]
 pub struct Roles {
     /// The column to predict, or several columns of numbers
-    #[arg(long, value_name = "C,..")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub target: Vec<String>,
     /// Whether to predict numbers or classes [default: chosen from the target]
-    #[arg(long, value_enum)]
+    #[cfg_attr(feature = "cli", arg(long, value_enum))]
     pub task: Option<Task>,
     /// Columns that are not inputs
-    #[arg(long, value_name = "C,..")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub ignore: Vec<String>,
     /// Columns to use as numbers, even if they look like identifiers
-    #[arg(long, value_name = "C,..")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub numeric: Vec<String>,
     /// Columns to use as categories, even if they hold numbers
-    #[arg(long, value_name = "C,..")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub categorical: Vec<String>,
     /// The column that says which rows belong together; no internal split separates them
-    #[arg(long, value_name = "C", conflicts_with = "time")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C", conflicts_with = "time"))]
     pub group: Option<String>,
     /// The column that puts the rows in order; internal splits predict later rows from earlier ones
-    #[arg(long, value_name = "C")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub time: Option<String>,
     /// The column that says how much each row counts
-    #[arg(long, value_name = "C")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub weight: Option<String>,
     /// Keep labels apart that differ only in case or spacing, and take `NA` and its like as labels
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub exact_labels: bool,
 }
 

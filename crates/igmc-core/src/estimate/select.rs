@@ -13,20 +13,21 @@ use crate::table::{Column, Decimal, Kind, Labels, Matching, Table, counted, list
 use crate::{Error, Result};
 
 /// Which part of a table to estimate from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct Selection {
     /// The column to estimate from; repeat it for several [default: the only one]
-    #[arg(long, value_name = "C")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub column: Vec<String>,
     /// Estimate once for each value of this column
-    #[arg(long, value_name = "C")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub by: Option<String>,
     /// Estimate the share of this label [default: the last of two, or the commonest]
-    #[arg(long, value_name = "LABEL")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL"))]
     pub positive: Option<String>,
     /// Keep labels and groups apart that differ only in case or spacing, and take `NA` and its like as labels
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub exact_labels: bool,
 }
 

@@ -11,38 +11,39 @@ use crate::{Error, Result};
 const HALF_A_COUNT: f64 = 0.5;
 
 /// How to estimate. Whatever is left unset is chosen from the data.
-#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct EstimateSettings {
     /// The generative approach [default: chosen from the data]
-    #[arg(long, value_enum, value_name = "F")]
+    #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "F"))]
     pub family: Option<Family>,
     /// What to estimate: mean, variance, median or quantile:Q
-    #[arg(long, default_value_t)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t))]
     pub statistic: Statistic,
     /// How many chains to run, each giving one draw [default: 200 to 10,000, by family]
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub chains: Option<usize>,
     /// Stop each chain after H steps, which understates the uncertainty [default: the limit]
-    #[arg(long, value_name = "H")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "H"))]
     pub depth: Option<u64>,
     /// Choose the chains and the depth so that the error bound is at most EPS
-    #[arg(long, value_name = "EPS", allow_negative_numbers = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "EPS", allow_negative_numbers = true))]
     pub tolerance: Option<f64>,
     /// Pseudo-counts for each outcome; 0 plugs in the estimate, as the paper does
-    #[arg(long, value_name = "A", default_value_t = HALF_A_COUNT, allow_negative_numbers = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A", default_value_t = HALF_A_COUNT, allow_negative_numbers = true))]
     pub prior: f64,
     /// A range that holds every possible value, for Hoeffding's bound
-    #[arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true))]
     pub range: Option<Range>,
     /// Give the result even if the diagnostic fails
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub unchecked: bool,
     /// The probability that an interval holds
-    #[arg(long, default_value_t = DEFAULT_LEVEL, allow_negative_numbers = true)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = DEFAULT_LEVEL, allow_negative_numbers = true))]
     pub level: f64,
     /// The same seed gives the same draws at any thread count
-    #[arg(long, default_value_t = 0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub seed: u64,
 }
 

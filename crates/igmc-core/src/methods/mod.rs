@@ -64,7 +64,8 @@ pub(crate) struct Fit<P> {
 macro_rules! methods {
     ($($(#[$attribute:meta])* $name:ident($posterior:ty, $fit:path),)*) => {
         /// Where the uncertainty comes from.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
         #[serde(rename_all = "snake_case")]
         pub enum Method {
             $($(#[$attribute])* $name,)*

@@ -39,14 +39,15 @@ const DEFAULT_BINS: usize = 15;
 const MOST_BINS: usize = 1000;
 
 /// How to score.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct MetricSettings {
     /// The probability that each interval or set should cover
-    #[arg(long, default_value_t = DEFAULT_LEVEL)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = DEFAULT_LEVEL))]
     pub level: f64,
     /// Equal bins of confidence for the calibration error and the reliability diagram
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_BINS)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = DEFAULT_BINS))]
     pub bins: usize,
 }
 

@@ -13,17 +13,18 @@ use crate::{Error, Result, Runner};
 pub const DEFAULT_LEVEL: f64 = 0.95;
 
 /// Which columns to compute.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct ColumnSettings {
     /// The probability that each interval or set should cover
-    #[arg(long, default_value_t = DEFAULT_LEVEL)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = DEFAULT_LEVEL))]
     pub level: f64,
     /// Add each class's probability `p_CLASS` and uncertainty `u_CLASS` (4 times its epistemic variance)
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub per_class: bool,
     /// Give `probability`, `lower` and `upper` for this class instead of the predicted one
-    #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", allow_hyphen_values = true))]
     pub positive: Option<String>,
 }
 

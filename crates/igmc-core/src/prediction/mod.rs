@@ -37,21 +37,22 @@ pub struct Prediction {
 }
 
 /// What to order rows by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum SortKey {
     /// Epistemic variance: the rows most worth labelling next
     #[default]
-    #[value(alias = "epistemic_var")]
+    #[cfg_attr(feature = "cli", value(alias = "epistemic_var"))]
     Epistemic,
     /// Aleatoric variance: the most ambiguous rows
-    #[value(alias = "aleatoric_var")]
+    #[cfg_attr(feature = "cli", value(alias = "aleatoric_var"))]
     Aleatoric,
     /// Total variance: the rows most likely to be wrong
-    #[value(alias = "total_var")]
+    #[cfg_attr(feature = "cli", value(alias = "total_var"))]
     Total,
     /// The epistemic share of the variance
-    #[value(alias = "epistemic_share")]
+    #[cfg_attr(feature = "cli", value(alias = "epistemic_share"))]
     Share,
     /// The rows least like the training data
     Novelty,

@@ -27,18 +27,19 @@ const MOST_CANDIDATES: usize = 1_000;
 const MOST_RETRAININGS: usize = 1_000;
 
 /// How to audit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None)]
+#[cfg_attr(feature = "cli", command(about = None, long_about = None))]
 pub struct AuditSettings {
     /// The most retrainings to spend [default: 4 to 24, fewer for a costly model]
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub retrainings: Option<usize>,
     /// Audit the model as if its response were this many times as large, to see that the audit can fail
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FACTOR", default_value_t = 1.0))]
     pub scale: f64,
     /// Decides which of a pair of retrainings gets which target; the trainings use the model's own seeds
-    #[arg(long, default_value_t = 0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub seed: u64,
 }
 

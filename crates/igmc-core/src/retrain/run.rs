@@ -14,21 +14,22 @@ const MOST_NUMBERS: f64 = 1e8;
 const MOST_CHAINS: f64 = 2e6;
 
 /// The size of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
-#[command(about = None, long_about = None)]
+#[cfg_attr(feature = "cli", command(about = None, long_about = None))]
 pub struct RetrainSettings {
     /// How many chains to run for each query
-    #[arg(long, value_name = "N", default_value_t = Self::default().chains)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = Self::default().chains))]
     pub chains: usize,
     /// How many targets each chain generates, with a full training before each
-    #[arg(long, value_name = "H", default_value_t = Self::default().depth)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "H", default_value_t = Self::default().depth))]
     pub depth: usize,
     /// Let all queries share each training; queries that resemble one another then share their evidence too
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub together: bool,
     /// The same seed gives the same chains at any thread count
-    #[arg(long, default_value_t = 0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 0))]
     pub seed: u64,
 }
 

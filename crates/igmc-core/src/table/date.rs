@@ -9,7 +9,8 @@ use super::words::plain;
 const SECONDS_A_DAY: f64 = 86_400.0;
 
 /// How to read `01/02/2024`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum DateOrder {
     /// Day first

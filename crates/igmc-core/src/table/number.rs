@@ -5,14 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::words::plain;
 
 /// The mark before the fraction. The other mark may group thousands, as may spaces and apostrophes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Decimal {
     /// 1,234.5
-    #[value(alias = ".")]
+    #[cfg_attr(feature = "cli", value(alias = "."))]
     Point,
     /// 1.234,5
-    #[value(alias = ",")]
+    #[cfg_attr(feature = "cli", value(alias = ","))]
     Comma,
 }
 

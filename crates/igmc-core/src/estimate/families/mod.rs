@@ -12,7 +12,6 @@ mod urn;
 
 use std::fmt;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::deep::Kind;
@@ -22,7 +21,8 @@ use crate::random::Generator;
 use crate::{Error, Result, Runner};
 
 /// A built-in generative approach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     /// Zeros and ones, or one label against the rest
@@ -113,7 +113,7 @@ impl Family {
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().expect("no family is hidden").get_name())
+        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
