@@ -1,6 +1,6 @@
 //! Tables of offsets that know their largest entry, so that one comparison bounds every access through them.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 /// Some offsets. None is larger than [`farthest`](Self::farthest), which the kernels' safety rests on.
 #[derive(Clone, Copy)]
@@ -18,6 +18,12 @@ impl<'a> Offsets<'a> {
     #[inline(always)]
     pub fn as_slice(self) -> &'a [u32] {
         self.offsets
+    }
+
+    /// Some of the offsets, under the bound of them all.
+    #[inline(always)]
+    pub fn part(self, range: Range<usize>) -> Self {
+        Self { offsets: &self.offsets[range], ..self }
     }
 }
 

@@ -70,23 +70,22 @@ pub(crate) fn finished_product(
     if rows.is_empty() {
         return;
     }
-    let mut panel = Panel::checked(left, 0, right, onto, finish, output, rows);
-    let (columns, blocks) = (panel.columns, panel.columns.len().div_ceil(DEPTH).max(1));
+    let (depth, blocks) = (left.columns.len(), left.columns.len().div_ceil(DEPTH).max(1));
     for block in 0..blocks {
-        panel.columns = &columns[block * DEPTH..columns.len().min((block + 1) * DEPTH)];
-        panel.right = &right.values[block * DEPTH * right.stride..];
-        panel.onto = if block == 0 { onto } else { Onto::Output };
-        panel.finish = if block + 1 == blocks { finish } else { Finish::Keep };
-        panel.first_lane = 0;
-        dispatch!(simd_level(), simd => cover(simd, &mut panel, right.width, output));
+        let columns = left.columns.part(block * DEPTH..depth.min((block + 1) * DEPTH));
+        let right = Strided { values: &right.values[block * DEPTH * right.stride..], ..right };
+        let onto = if block == 0 { onto } else { Onto::Output };
+        let finish = if block + 1 == blocks { finish } else { Finish::Keep };
+        let mut panel = Panel::checked(Gathered { columns, ..left }, 0, right, onto, finish, rows);
+        dispatch!(simd_level(), simd => cover(simd, &mut panel, output));
     }
 }
 
 /// Each tile fills the registers: 32 of 16 lanes, 16 of 8, 32 of 4 (NEON) or 16 of 4.
 #[inline(always)]
-fn cover<S: Simd>(simd: S, panel: &mut Panel, width: usize, output: &mut [f32]) {
-    while panel.first_lane < width {
-        panel.first_lane += match (S::f32s::LEN, (width - panel.first_lane) / LANES) {
+fn cover<S: Simd>(simd: S, panel: &mut Panel, output: &mut [f32]) {
+    while panel.vectors_left() > 0 {
+        panel.advance(match (S::f32s::LEN, panel.vectors_left()) {
             (16, 1) => sweep::<S, 8, 1>(simd, panel, output),
             (16, 2) => sweep::<S, 8, 2>(simd, panel, output),
             (16, 3 | 5 | 6) => sweep::<S, 8, 3>(simd, panel, output),
@@ -94,7 +93,7 @@ fn cover<S: Simd>(simd: S, panel: &mut Panel, width: usize, output: &mut [f32]) 
             (8, _) => sweep::<S, 6, 1>(simd, panel, output),
             _ if cfg!(target_arch = "aarch64") => sweep::<S, 6, 1>(simd, panel, output),
             _ => sweep::<S, 2, 1>(simd, panel, output),
-        };
+        });
     }
 }
 
@@ -107,9 +106,9 @@ fn sweep<S: Simd, const ROWS: usize, const VECTORS: usize>(
     output: &mut [f32],
 ) -> usize {
     let mut first = 0;
-    while first < panel.rows.len() {
+    while first < panel.rows().len() {
         // Eight registers of sums keep both multipliers busy, so short tiles of a wide panel waste nothing.
-        first += match (panel.rows.len() - first, VECTORS) {
+        first += match (panel.rows().len() - first, VECTORS) {
             (..=2, _) | (..=4, 3..) => tile::<S, 2, VECTORS>(simd, panel, first, output),
             (..=4, _) if ROWS > 4 => tile::<S, 4, VECTORS>(simd, panel, first, output),
             _ => tile::<S, ROWS, VECTORS>(simd, panel, first, output),
@@ -127,7 +126,8 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     output: &mut [f32],
 ) -> usize {
     let mut sums = panel.sums::<S, ROWS, 1, VECTORS>(simd, first, [0], 0);
-    let (places, output) = (tile_rows::<ROWS>(panel.rows, first), output.as_mut_ptr());
+    let (places, output) = (tile_rows::<ROWS>(panel.rows(), first), panel.start_of(output));
+    let (first_lane, (onto, finish)) = (panel.first_lane::<VECTORS>(), panel.ending());
     // Each choice has a loop of its own, small enough to be unrolled.
     macro_rules! each {
         ($rows:expr, |$sum:ident, $at:ident| $work:expr) => {
@@ -135,25 +135,26 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
                 if row < $rows {
                     for vector in 0..VECTORS {
                         let ($sum, $at) =
-                            (&mut sums[row][0][vector], places[row] + panel.first_lane + vector * LANES);
+                            (&mut sums[row][0][vector], places[row] + first_lane + vector * LANES);
                         $work;
                     }
                 }
             }
         };
     }
-    // SAFETY: `checked` saw the farthest row plus the width, in every matrix that is read or written here.
+    // SAFETY: `checked` and `start_of` saw the farthest row plus the width, in every matrix that is read or
+    // written here, and `first_lane` saw these vectors within the width.
     unsafe {
-        match (panel.onto, panel.finish) {
+        match (onto, finish) {
             (Onto::Output, Finish::Keep) => {
-                each!(panel.rows.len() - first, |sum, at| write(*sum + read(simd, output, at), output, at));
+                each!(panel.rows().len() - first, |sum, at| write(*sum + read(simd, output, at), output, at));
                 return ROWS;
             }
             (Onto::Output, _) => each!(ROWS, |sum, at| *sum += read(simd, output, at)),
             (Onto::Matrix(values), _) => each!(ROWS, |sum, at| *sum += read(simd, values.as_ptr(), at)),
             (Onto::Zero | Onto::Row(_), _) => {}
         }
-        match panel.finish {
+        match finish {
             Finish::Keep => {}
             Finish::Rectify => each!(ROWS, |sum, _at| *sum = rectified(*sum)),
             Finish::Times(slopes) => each!(ROWS, |sum, at| *sum *= read(simd, slopes.as_ptr(), at)),

@@ -7,22 +7,27 @@ use crate::kernels::pointwise::Finish;
 use crate::kernels::unchecked::read;
 use crate::kernels::{LANES, Offsets, load};
 
-/// A few vectors' width of the product, from `first_lane` on.
-#[derive(Clone, Copy)]
+/// A few vectors' width of the product, from its first lane on.
+///
+/// The fields are private, and only `first_lane` changes, so what [`checked`](Self::checked) saw stays true.
 pub(super) struct Panel<'a> {
     left: &'a [f32],
     left_rows: &'a [u32],
-    pub columns: &'a [u32],
-    pub right: &'a [f32],
+    reach: usize,
+    columns: &'a [u32],
+    right: &'a [f32],
     stride: usize,
-    pub first_lane: usize,
-    pub onto: Onto<'a>,
-    pub finish: Finish<'a>,
-    pub rows: &'a [u32],
+    width: usize,
+    first_lane: usize,
+    onto: Onto<'a>,
+    finish: Finish<'a>,
+    rows: &'a [u32],
+    /// The end of the farthest row in the output, and in any matrix that is laid out like it.
+    end: usize,
 }
 
 impl<'a> Panel<'a> {
-    /// These checks cover every unchecked access through a panel. Rows of `left` may be moved on by up to `reach`.
+    /// Checks every matrix that is read. Rows of `left` may be moved on by up to `reach`.
     #[inline(always)]
     pub fn checked(
         left: Gathered<'a>,
@@ -30,7 +35,6 @@ impl<'a> Panel<'a> {
         right: Strided<'a>,
         onto: Onto<'a>,
         finish: Finish<'a>,
-        output: &[f32],
         rows: Offsets<'a>,
     ) -> Self {
         assert!(rows.len() == left.rows.len() && right.width.is_multiple_of(LANES));
@@ -38,19 +42,63 @@ impl<'a> Panel<'a> {
         let last_row = left.columns.len().checked_sub(1);
         assert!(last_row.is_none_or(|row| row * right.stride + right.width <= right.values.len()));
         let end = rows.farthest() + right.width;
-        assert!(end <= output.len() && !matches!(onto, Onto::Matrix(values) if end > values.len()));
+        assert!(!matches!(onto, Onto::Matrix(values) if end > values.len()));
         assert!(!matches!(finish, Finish::Times(values) | Finish::Gate(values, _) if end > values.len()));
         Self {
             left: left.values,
             left_rows: left.rows.as_slice(),
+            reach,
             columns: left.columns.as_slice(),
             right: right.values,
             stride: right.stride,
+            width: right.width,
             first_lane: 0,
             onto,
             finish,
             rows: rows.as_slice(),
+            end,
         }
+    }
+
+    /// The vectors from the first lane to the end of the width.
+    #[inline(always)]
+    pub fn vectors_left(&self) -> usize {
+        self.width.saturating_sub(self.first_lane) / LANES
+    }
+
+    /// Moves on to the next panel.
+    #[inline(always)]
+    pub fn advance(&mut self, lanes: usize) {
+        self.first_lane += lanes;
+    }
+
+    /// The first lane of `VECTORS` vectors, which lie within the width.
+    #[inline(always)]
+    pub fn first_lane<const VECTORS: usize>(&self) -> usize {
+        assert!(self.first_lane + VECTORS * LANES <= self.width);
+        self.first_lane
+    }
+
+    /// The start of `output`, which has room for the whole width of every row.
+    #[inline(always)]
+    pub fn start_of(&self, output: &mut [f32]) -> *mut f32 {
+        assert!(self.end <= output.len());
+        output.as_mut_ptr()
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> &'a [u32] {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn ending(&self) -> (Onto<'a>, Finish<'a>) {
+        (self.onto, self.finish)
     }
 
     /// For `ROWS` rows from `first`, each moved on by each of `members`: the bias plus the product.
@@ -63,13 +111,13 @@ impl<'a> Panel<'a> {
         members: [u32; COUNT],
         block: usize,
     ) -> [[[f32x16<S>; VECTORS]; COUNT]; ROWS] {
-        let end = ((block + 1) * self.columns.len()).saturating_sub(1) * self.stride
-            + self.first_lane
-            + VECTORS * LANES;
+        let first_lane = self.first_lane::<VECTORS>();
+        assert!(members.iter().all(|&member| member as usize <= self.reach));
+        let end = ((block + 1) * self.columns.len()).saturating_sub(1) * self.stride + self.width;
         assert!(block == 0 || end <= self.right.len());
         let mut start = [f32x16::splat(simd, 0.0); VECTORS];
         if let Onto::Row(bias) = self.onto {
-            let bias = &bias[self.first_lane..][..VECTORS * LANES];
+            let bias = &bias[first_lane..][..VECTORS * LANES];
             for vector in 0..VECTORS {
                 start[vector] = load(simd, bias, vector * LANES);
             }
@@ -77,7 +125,7 @@ impl<'a> Panel<'a> {
         let mut sums = [[start; COUNT]; ROWS];
         let starts = tile_rows::<ROWS>(self.left_rows, first);
         let mut right =
-            self.right.as_ptr().wrapping_add(block * self.columns.len() * self.stride + self.first_lane);
+            self.right.as_ptr().wrapping_add(block * self.columns.len() * self.stride + first_lane);
         for &column in self.columns {
             let mut factors = start;
             for vector in 0..VECTORS {
@@ -88,7 +136,7 @@ impl<'a> Panel<'a> {
                 let left =
                     self.left.as_ptr().wrapping_add(members[member] as usize).wrapping_add(column as usize);
                 for row in 0..ROWS {
-                    // SAFETY: `checked` saw the farthest row plus the farthest member and column.
+                    // SAFETY: `checked` saw the farthest row plus the reach and the farthest column.
                     let entry = f32x16::splat(simd, unsafe { *left.add(starts[row]) });
                     for vector in 0..VECTORS {
                         sums[row][member][vector] = entry.mul_add(factors[vector], sums[row][member][vector]);

@@ -32,14 +32,13 @@ pub(crate) fn pooled_product(
     rows: Offsets,
 ) {
     let reach = pool.members.farthest();
-    assert!(rows.len() * right.width <= pool.winners.len());
-    let mut panel = Panel::checked(left, reach, right, Onto::Row(bias), Finish::Keep, output, rows);
-    dispatch!(simd_level(), simd => while panel.first_lane < right.width {
-        panel.first_lane += match (lanes_of(simd), (right.width - panel.first_lane) / LANES) {
-            (16, 1) => sweep_windows::<_, 3, 1>(simd, &panel, &mut pool, right.width, output),
-            (16, _) => sweep_windows::<_, 3, 2>(simd, &panel, &mut pool, right.width, output),
-            _ => sweep_windows::<_, 1, 1>(simd, &panel, &mut pool, right.width, output),
-        };
+    let mut panel = Panel::checked(left, reach, right, Onto::Row(bias), Finish::Keep, rows);
+    dispatch!(simd_level(), simd => while panel.vectors_left() > 0 {
+        panel.advance(match (lanes_of(simd), panel.vectors_left()) {
+            (16, 1) => sweep_windows::<_, 3, 1>(simd, &panel, &mut pool, output),
+            (16, _) => sweep_windows::<_, 3, 2>(simd, &panel, &mut pool, output),
+            _ => sweep_windows::<_, 1, 1>(simd, &panel, &mut pool, output),
+        });
     });
 }
 
@@ -50,13 +49,12 @@ fn sweep_windows<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
     simd: S,
     panel: &Panel,
     pool: &mut Maximum,
-    width: usize,
     output: &mut [f32],
 ) -> usize {
     let (groups, rectify) = (pool.members.as_slice().as_chunks::<MEMBERS>().0, pool.rectify);
     for (group, &members) in groups.iter().enumerate() {
-        let round = Round { members, later: group > 0, rectify: rectify && group + 1 == groups.len(), width };
-        for first in (0..panel.rows.len()).step_by(WINDOWS) {
+        let round = Round { members, later: group > 0, rectify: rectify && group + 1 == groups.len() };
+        for first in (0..panel.rows().len()).step_by(WINDOWS) {
             let sums = panel.sums::<S, WINDOWS, MEMBERS, VECTORS>(simd, first, members, 0);
             store_maxima(sums, panel, first, round, pool.winners, output);
         }
@@ -70,7 +68,6 @@ pub(super) struct Round {
     pub members: [u32; MEMBERS],
     pub later: bool,
     pub rectify: bool,
-    pub width: usize,
 }
 
 /// Pools and stores `WINDOWS` windows from number `first` on. Those past the end repeat the last.
@@ -83,10 +80,12 @@ pub(super) fn store_maxima<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
     winners: &mut [u32],
     output: &mut [f32],
 ) {
-    let (simd, last) = (sums[0][0][0].simd, panel.rows.len() - 1);
-    let (places, winners) = (tile_rows::<WINDOWS>(panel.rows, first), winners.as_mut_ptr().cast::<f32>());
+    let (simd, last) = (sums[0][0][0].simd, panel.rows().len() - 1);
+    let (first_lane, width) = (panel.first_lane::<VECTORS>(), panel.width());
+    assert!((last + 1) * width <= winners.len());
+    let (places, winners) = (tile_rows::<WINDOWS>(panel.rows(), first), winners.as_mut_ptr().cast::<f32>());
     let (output, floor) =
-        (output.as_mut_ptr(), f32x16::splat(simd, if round.rectify { 0.0 } else { f32::NEG_INFINITY }));
+        (panel.start_of(output), f32x16::splat(simd, if round.rectify { 0.0 } else { f32::NEG_INFINITY }));
     for window in 0..WINDOWS {
         for vector in 0..VECTORS {
             // The offsets travel as the bits of floats.
@@ -97,9 +96,10 @@ pub(super) fn store_maxima<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
                 (best, winner) =
                     (rival.max(best), rival.simd_gt(best).select(f32x16::splat(simd, label), winner));
             }
-            let lane = panel.first_lane + vector * LANES;
-            let (place, record) = (places[window] + lane, (first + window).min(last) * round.width + lane);
-            // SAFETY: `checked` saw the farthest row plus the width, and its caller the room for winners.
+            let lane = first_lane + vector * LANES;
+            let (place, record) = (places[window] + lane, (first + window).min(last) * width + lane);
+            // SAFETY: `start_of` saw the farthest row plus the width, the assertion above the room for winners,
+            // and `first_lane` these vectors within the width.
             unsafe {
                 if round.later {
                     let rival = read(simd, output, place);
@@ -110,5 +110,28 @@ pub(super) fn store_maxima<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
                 write(winner, winners, record);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Pools one window of a product that is one vector wide, into buffers of the given lengths.
+    fn pool_into(outputs: usize, winners: usize) -> Vec<f32> {
+        let (zero, members) = (Offsets::from(&[0][..]), Offsets::from(&[0, 1, 2, 3][..]));
+        let left = Gathered { values: &[1.0, 4.0, 2.0, 3.0], rows: zero, columns: zero };
+        let right = Strided { values: &[2.0; LANES], stride: LANES, width: LANES };
+        let (mut output, mut winners) = (vec![0.0; outputs], vec![0; winners]);
+        let pool = Maximum { members, winners: &mut winners, rectify: false };
+        pooled_product(left, right, &[0.0; LANES], pool, &mut output, zero);
+        output
+    }
+
+    #[test]
+    fn a_buffer_that_is_too_short_is_refused_and_not_overrun() {
+        assert_eq!(pool_into(LANES, LANES), [8.0; LANES]);
+        assert!(std::panic::catch_unwind(|| pool_into(LANES - 1, LANES)).is_err());
+        assert!(std::panic::catch_unwind(|| pool_into(LANES, LANES - 1)).is_err());
     }
 }

@@ -111,20 +111,19 @@ impl Winograd {
         });
         let left = Gathered { values, rows: self.origins.all(), columns: self.taps.all() };
         let reach = line_stride + self.kernel * step;
-        let mut panel = Panel::checked(left, reach, filters, Onto::Zero, Finish::Keep, output, places);
-        assert!(places.len() * filters.width <= pool.winners.len());
+        let mut panel = Panel::checked(left, reach, filters, Onto::Zero, Finish::Keep, places);
         let members = *pool.members.first_chunk().expect("a window has four members");
-        let round = Round { members, later: false, rectify: pool.rectify, width: filters.width };
+        let round = Round { members, later: false, rectify: pool.rectify };
         let outputs: &[_] = if self.kernel == 3 { &THREE.outputs } else { &FIVE.outputs };
         let points = Points { outputs, step: step as u32, line_stride: line_stride as u32, bias };
-        dispatch!(simd_level(), simd => while panel.first_lane < filters.width {
+        dispatch!(simd_level(), simd => while panel.vectors_left() > 0 {
             let winners = &mut *pool.winners;
-            panel.first_lane += match (lanes_of(simd), (filters.width - panel.first_lane) / LANES) {
+            panel.advance(match (lanes_of(simd), panel.vectors_left()) {
                 (16, 1) => sweep::<_, 5, 1>(simd, &panel, &points, round, winners, output),
                 (16, _) => sweep::<_, 5, 2>(simd, &panel, &points, round, winners, output),
                 (8, _) => sweep::<_, 3, 1>(simd, &panel, &points, round, winners, output),
                 _ => sweep::<_, 1, 1>(simd, &panel, &points, round, winners, output),
-            };
+            });
         });
     }
 }
@@ -217,8 +216,8 @@ fn sweep<S: Simd, const WINDOWS: usize, const VECTORS: usize>(
     winners: &mut [u32],
     output: &mut [f32],
 ) -> usize {
-    let bias = spaced::<S, VECTORS>(simd, &points.bias[panel.first_lane..], LANES);
-    for first in (0..panel.rows.len()).step_by(WINDOWS) {
+    let bias = spaced::<S, VECTORS>(simd, &points.bias[panel.first_lane::<VECTORS>()..], LANES);
+    for first in (0..panel.rows().len()).step_by(WINDOWS) {
         let mut sums = [[bias; MEMBERS]; WINDOWS];
         for (&[left, right], point) in points.outputs.iter().zip(0..) {
             let lines = [point * points.step, point * points.step + points.line_stride];
