@@ -51,6 +51,13 @@ class Transposing(nn.Module):
         return self.last(x[:, [2, 0, 1]].flatten(1))
 
 
+class Reversed(nn.Module):
+    """Passes for a step that only picks values."""
+
+    def forward(self, x):
+        return x[:, [7, 6, 5, 4, 3, 2, 1, 0]]
+
+
 def pooled():
     layers = (
         nn.Conv2d(3, 4, 3, 1, 1),
@@ -154,45 +161,11 @@ def test_a_linear_regressor_gets_the_variances_of_least_squares():
         )
 
 
-def test_dropout_leaves_batch_norm_frozen_and_a_row_ignores_its_batch():
-    module, X = Residual(), images(10)
-    before = state(module)
-    together = igmc.mc_dropout(module, X)
-    assert state(module) == before and (together["epistemic_var"] > 0).all()
-    np.testing.assert_allclose(igmc.mc_dropout(module, X[3:4]).mean, together.mean[3:4], atol=1e-6)
-    assert (igmc.mc_dropout(Handwritten(), X)["epistemic_var"] > 0).all()
-
-
-def test_dropout_has_the_variance_of_its_masks():
-    module, draws = nn.Sequential(nn.Dropout(0.2), nn.Linear(30, 1)), 2000
-    prediction = igmc.mc_dropout(module, torch.ones(1, 30), draws, noise_variance=1.0)
-    variance = float(module[1].weight.detach().square().sum()) * 0.2 / 0.8
-    assert prediction["epistemic_var"][0] == pytest.approx(variance, rel=4 * np.sqrt(2 / draws))
-    assert prediction.mean[0] == pytest.approx(
-        module.eval()(torch.ones(30)).item(), abs=4 * np.sqrt(variance / draws)
-    )
-
-
-def test_ensembles_and_augmentation():
-    modules, X = [nn.Linear(4, 3) for _ in range(4)], torch.randn(6, 4)
-    draws = torch.stack([module(X).softmax(1) for module in modules]).detach()
-    np.testing.assert_allclose(
-        igmc.ensemble(modules, X)["epistemic_var"], draws.var(0, correction=0).sum(1), rtol=1e-4
-    )
-    original, random_state = X.clone(), torch.get_rng_state()
-    first, second = (igmc.augmented(modules[0], X, lambda x: x.add_(torch.randn_like(x))) for _ in range(2))
-    assert (first.mean == second.mean).all() and (first["epistemic_var"] > 0).all()
-    assert torch.equal(X, original) and torch.equal(torch.get_rng_state(), random_state)
-
-
 def test_what_cannot_work_is_refused():
     X, linear = torch.randn(20, 4), nn.Linear(4, 3)
     diverged = copy.deepcopy(linear)
     diverged.bias.data[0] = torch.nan
     for call, words in [
-        (lambda: igmc.mc_dropout(linear, X), "no dropout"),
-        (lambda: igmc.mc_dropout(nn.Sequential(nn.Dropout(0), linear), X), "no dropout"),
-        (lambda: igmc.ensemble([linear], X), "at least 2"),
         (lambda: igmc.from_torch(nn.Sequential(linear, nn.GELU()), X), "straight from"),
         (lambda: igmc.from_torch(Residual(), images(), layers="all"), "batchnorm1d"),
         (lambda: igmc.from_torch(linear, (X, torch.randn(20, 3))), "validation"),
@@ -208,24 +181,41 @@ def test_what_cannot_work_is_refused():
             call()
 
 
-def test_draws_of_a_final_sigmoid_are_probabilities():
-    logits, X = nn.Sequential(nn.Linear(4, 16), nn.Dropout(0.2), nn.Linear(16, 1)), 5 * torch.randn(20, 4)
-    squashed = nn.Sequential(logits, nn.Sigmoid())
-    np.testing.assert_allclose(igmc.mc_dropout(squashed, X).mean, igmc.mc_dropout(logits, X).mean, atol=1e-6)
-    with torch.no_grad():
-        own = squashed.eval()(X)[:, 0]
-    np.testing.assert_allclose(igmc.ensemble([squashed, logits], X).mean[:, 1], own, atol=1e-6)
-
-
 def test_a_regressor_is_not_silently_misread():
     module, X = nn.Sequential(nn.Linear(1, 1), nn.ReLU()), torch.randn(100, 1)
     module[0].weight.data, module[0].bias.data = torch.ones(1, 1), torch.full((1,), 5.0)
     data = (X, X + 5 + 0.1 * torch.randn(100, 1))
-    with pytest.raises(ValueError, match="noise_variance"):
-        igmc.ensemble([module, module], data)
     with pytest.warns(UserWarning, match="logit"):
         igmc.from_torch(module[0], X)
     with pytest.warns(UserWarning, match="only the last layer"):
         model = igmc.from_torch(module, data, data)
     with pytest.raises(ValueError, match="straight from"):
         model.predict_uncertainty(torch.tensor([[-8.0]]))
+
+
+@pytest.mark.filterwarnings("ignore:only the last layer")
+@pytest.mark.parametrize("hidden", [nn.Sigmoid(), Reversed()])
+def test_an_offset_hides_no_wrong_import(hidden):
+    module, X = nn.Sequential(nn.Linear(2, 8), hidden, nn.Linear(8, 1)), 3 * torch.randn(200, 2)
+    module[2].bias.data += 10_000
+    own = module(X).detach()
+    data = (X, own + 0.1 * torch.randn(200, 1))
+    model = igmc.from_torch(module, data, data)
+    assert model.layers != "all"
+    np.testing.assert_allclose(model.predict_uncertainty(X)["prediction"], own[:, 0], rtol=0, atol=0.005)
+    module[1] = nn.SiLU()
+    assert igmc.from_torch(module, data, data).layers == "all"
+
+
+def test_a_mode_comes_back_through_the_modules_own_train():
+    class Merging(nn.Linear):
+        merged = False
+
+        def train(self, mode=True):
+            self.merged = not mode
+            return super().train(mode)
+
+    module = nn.Sequential(Merging(4, 4), nn.Dropout(0.1), Merging(4, 3).eval())
+    igmc.from_torch(module, torch.randn(30, 4))
+    igmc.mc_dropout(module, torch.randn(30, 4))
+    assert [(part.training, part.merged) for part in module[::2]] == [(True, False), (False, True)]

@@ -9,11 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 _ACTIVATIONS = {"relu": "relu", "relu_": "relu", "silu": "silu", "tanh": "tanh"}
-#: Steps that only move values, work out a shape or end a classifier. A wrong guess fails the check on rows.
+#: Steps that only move values or work out a shape. A wrong guess fails the check on rows.
 _PASSIVE = {
     "flatten", "view", "reshape", "squeeze", "unsqueeze", "contiguous", "identity", "size", "getattr",
-    "getitem", "dropout", "dropout1d", "dropout2d", "softmax", "logsoftmax", "log_softmax", "sigmoid",
+    "getitem", "dropout", "dropout1d", "dropout2d",
 }  # fmt: skip
+#: Steps that may end a classifier, and stand nowhere else.
+_LINKS = {"softmax", "logsoftmax", "log_softmax", "sigmoid"}
 
 
 class Unsupported(Exception):
@@ -81,14 +83,14 @@ def _convolution(conv: nn.Conv2d) -> Any:
     }
 
 
-def translate(module: nn.Module, channels: int) -> Network:
-    """The whole module, for inputs with so many channels. It must be in evaluation mode."""
+def translate(module: nn.Module, channels: int, linked: bool) -> Network:
+    """The whole module in evaluation mode, for inputs with so many channels. `linked` allows a last link."""
     root = nn.Sequential(module)
     try:
         graph = torch.fx.Tracer().trace(root)
     except Exception as cause:
         raise Unsupported(f"its forward method cannot be traced ({cause})") from cause
-    network = Network()
+    network, link = Network(), None
     for node in graph.nodes:
         if node.op in ("placeholder", "output"):
             continue
@@ -96,7 +98,11 @@ def translate(module: nn.Module, channels: int) -> Network:
         name = str(
             getattr(node.target, "__name__", node.target) if step is None else type(step).__name__
         ).lower()
-        if isinstance(step, nn.Linear):
+        if link and name not in _PASSIVE:
+            raise Unsupported(f"the engine has no {link} between layers")
+        if linked and name in _LINKS:
+            link = name
+        elif isinstance(step, nn.Linear):
             network.add_linear(step, channels)
             channels = 1
         elif isinstance(step, nn.Conv2d):

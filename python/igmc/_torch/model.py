@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from .. import _convert, _lib
 from .._prediction import Prediction, target_names
 from .._progress import Bar
-from .layers import Network, Unsupported, engine_rows, translate
-from .running import Inputs, batches, call, evaluating, is_regression, table
+from .layers import Network, Unsupported, engine_rows
+from .outputs import run
+from .running import Inputs, batches, evaluating, is_regression, moved, uncompiled
+from .whole import Whole, agrees, imported
 
 #: A larger network is left in PyTorch unless `layers="all"`: its curvature would take minutes.
 _MOST_IMPORTED_WEIGHTS = 5_000_000
@@ -26,22 +28,6 @@ _NOT_LINEAR = (
     "the module's outputs must come straight from the last torch.nn.Linear that it runs, or for classes "
     "through a softmax, log-softmax or sigmoid; pass the part that ends there, or use igmc.ensemble"
 )
-
-
-class _Whole:
-    """Every layer runs in the engine, which takes the module's own inputs."""
-
-    def __init__(self, shape: torch.Size) -> None:
-        self._shape = shape
-
-    def rows(self, inputs: Inputs) -> NDArray[np.float32]:
-        if not isinstance(inputs, Tensor) or inputs.shape[1:] != self._shape:
-            given = tuple(inputs.shape) if isinstance(inputs, Tensor) else "a dict"
-            wanted = ", ".join(map(str, self._shape))
-            raise ValueError(f"the model takes a batch of rows shaped (n, {wanted}), not {given}")
-        if not inputs.is_floating_point():
-            raise TypeError(f"the inputs are {inputs.dtype}; scale them to floats as in training")
-        return engine_rows(inputs)
 
 
 class _Last:
@@ -56,42 +42,19 @@ class _Last:
             self._linear.register_forward_pre_hook(lambda _, given: seen.append(given[0])),
             evaluating(self._module),
         ):
-            outputs = call(self._module, inputs)
+            outputs = _outputs(self._module, inputs)
             if seen[-1].ndim < 2:
                 raise ValueError("the model takes a batch of rows; for one row, pass row[None]")
             # A final ReLU or clamp may leave the first batch alone, and show itself only later.
-            if not self._linked and not table(outputs).allclose(
-                table(self._linear(seen[-1]).flatten(1)), 2e-2, 0, True
+            if not self._linked and not outputs.allclose(
+                self._linear(seen[-1]).flatten(1).float().cpu(), 2e-2, 0, True
             ):
                 raise ValueError(_NOT_LINEAR)
         return engine_rows(seen[-1].flatten(1))
 
 
-def _agrees(outputs: Tensor, logits: Tensor, tolerance: float, linked: bool) -> bool:
-    """Whether `outputs` are `logits`, or with `linked` their softmax, log-softmax or sigmoid."""
-    forms = [logits]
-    if linked:
-        forms += [logits.sigmoid()] if logits.shape[1] == 1 else [logits.softmax(1), logits.log_softmax(1)]
-    most = tolerance * float(outputs.abs().max())
-    return outputs.shape == logits.shape and any(bool((outputs - form).abs().max() <= most) for form in forms)
-
-
-def _whole(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Whole, Network]:
-    rows = engine_rows(inputs)
-    assert isinstance(inputs, Tensor)
-    with evaluating(module):
-        network, outputs = (
-            translate(module, inputs.shape[1] if inputs.ndim == 4 else 1),
-            table(call(module, inputs)),
-        )
-    try:
-        logits = _lib.forward(json.dumps(network.layers), network.parameters(), rows)
-    except ValueError as cause:
-        raise Unsupported(str(cause)) from cause
-    # A GPU's convolutions round to 10 bits by default.
-    if not _agrees(outputs, torch.from_numpy(logits).reshape(len(rows), -1), 5e-3, linked):
-        raise Unsupported("its layers, one after another, do not reproduce its outputs")
-    return _Whole(inputs.shape[1:]), network
+def _outputs(module: nn.Module, inputs: Inputs) -> Tensor:
+    return run(module, moved(module, inputs))["first"].float().cpu()
 
 
 def _last(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Last, Network]:
@@ -104,29 +67,29 @@ def _last(module: nn.Module, inputs: Inputs, linked: bool) -> tuple[_Last, Netwo
     hooks = [linear.register_forward_hook(record) for linear in linears]
     try:
         with evaluating(module):
-            outputs = table(call(module, inputs))
+            outputs = _outputs(module, inputs)
     finally:
         for hook in hooks:
             hook.remove()
-    if not calls or not _agrees(outputs, calls[0][1].flatten(1).float().cpu(), 2e-2, linked):
+    if not calls or not agrees(outputs, calls[0][1].flatten(1).float().cpu(), linked, 2e-2):
         raise ValueError(_NOT_LINEAR)
     network = Network()
     network.add_linear(calls[0][0])
     return _Last(module, calls[0][0], linked), network
 
 
-def _choose(module: nn.Module, inputs: Inputs, layers: str, linked: bool) -> tuple[_Whole | _Last, Network]:
+def _choose(module: nn.Module, inputs: Inputs, layers: str, linked: bool) -> tuple[Whole | _Last, Network]:
     if layers not in ("auto", "all", "last"):
         raise ValueError(f"layers must be 'auto', 'all' or 'last', not {layers!r}")
     with evaluating(module):
         small = sum(weight.numel() for weight in module.parameters()) <= _MOST_IMPORTED_WEIGHTS
-        if not table(call(module, inputs)).isfinite().all():
+        if not _outputs(module, inputs).isfinite().all():
             raise ValueError(
                 "the module's outputs are not finite on the first batch; check its weights and inputs"
             )
     if layers == "all" or (layers == "auto" and small):
         try:
-            return _whole(module, inputs, linked)
+            return imported(module, inputs, linked)
         except Unsupported as reason:
             if layers == "all":
                 raise ValueError(
@@ -154,7 +117,7 @@ def _blocks(parts: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32
         yield np.concatenate(block)
 
 
-def _read(part: _Whole | _Last, data: Iterable[tuple[Inputs, Tensor | None]], total: int) -> tuple[Any, Any]:
+def _read(part: Whole | _Last, data: Iterable[tuple[Inputs, Tensor | None]], total: int) -> tuple[Any, Any]:
     """All the rows as the engine takes them, and their labels if every batch has some."""
     rows, labels, bar = [], [], Bar()
     try:
@@ -188,7 +151,7 @@ class TorchModel:
     def __init__(
         self,
         model: _lib.Model,
-        part: _Whole | _Last,
+        part: Whole | _Last,
         classes: NDArray[Any] | None,
         batch_size: int,
         threads: int | None,
@@ -198,7 +161,7 @@ class TorchModel:
         #: The label of each output; None for numbers.
         self.classes = classes
         #: "all" if the network was imported whole, or "last" if IGMC works on its last linear layer.
-        self.layers = "all" if isinstance(part, _Whole) else "last"
+        self.layers = "all" if isinstance(part, Whole) else "last"
 
     def predict_uncertainty(self, data: Any) -> Prediction:
         """The distribution of each row of a tensor, an array, a Dataset or a loader."""
@@ -261,7 +224,7 @@ def from_torch(
             "with rows that it was not trained on (or task='classification', if they are classes)"
         )
 
-    part, network = _choose(module, first[0], layers, linked=not regression)
+    part, network = _choose(uncompiled(module), first[0], layers, linked=not regression)
     if not regression and network.blocks[-1].shape[1] == 1:
         if task is None and first[1] is not None and first[1].max() > 1:
             raise ValueError(
@@ -284,7 +247,7 @@ def from_torch(
     rows, _ = _read(part, itertools.chain([first], training), _length(data))
     names = target_names(outputs) if labels is None else labels.astype(str).tolist()
     described = json.dumps(network.layers), network.parameters(), names
-    linear = isinstance(part, _Whole) and len(network.layers) == 1
+    linear = isinstance(part, Whole) and len(network.layers) == 1
     chosen = _convert.settings(seed=_convert.count("seed", seed), net="linear" if linear else None)
     model = _lib.Model.imported(*described, rows, calibration, chosen, threads)
     return TorchModel(model, part, labels, batch_size, threads)

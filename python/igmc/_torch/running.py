@@ -1,6 +1,7 @@
 """Running a user's module on their data, and leaving it as it was."""
 
 import contextlib
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -36,6 +37,15 @@ def _parted(batch: Any) -> tuple[Inputs, Tensor | None]:
     return _tensor(batch), None
 
 
+def length(inputs: Inputs) -> int:
+    return len(inputs if isinstance(inputs, Tensor) else next(iter(inputs.values())))
+
+
+def take(inputs: Inputs, rows: Any) -> Inputs:
+    """What the index `rows` picks from each tensor."""
+    return inputs[rows] if isinstance(inputs, Tensor) else {key: one[rows] for key, one in inputs.items()}
+
+
 def batches(data: Any, size: int) -> Iterator[tuple[Inputs, Tensor | None]]:
     """(inputs, labels or None) from a tensor, an array, a tuple or dict of them, a Dataset, or batches."""
     if isinstance(data, Dataset):
@@ -47,57 +57,52 @@ def batches(data: Any, size: int) -> Iterator[tuple[Inputs, Tensor | None]]:
     if isinstance(data, tuple) and len(data) > 2:
         raise TypeError("a tuple is (inputs, labels); give several inputs as a dict of keyword arguments")
     inputs, labels = _parted(data)
-    rows = len(inputs if isinstance(inputs, Tensor) else next(iter(inputs.values())))
+    rows = length(inputs)
     if labels is not None and len(labels) != rows:
         raise ValueError(f"there are {len(labels)} labels for {rows} rows")
     for start in range(0, rows, size):
         part = slice(start, start + size)
-        some = inputs[part] if isinstance(inputs, Tensor) else {key: one[part] for key, one in inputs.items()}
-        yield some, None if labels is None else labels[part]
+        yield take(inputs, part), None if labels is None else labels[part]
+
+
+def uncompiled(module: nn.Module) -> nn.Module:
+    """The module that `torch.compile` was given."""
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"expected a torch.nn.Module, not a {type(module).__name__}")
+    return getattr(module, "_orig_mod", module)
 
 
 @contextlib.contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """Evaluation mode without gradients. Each submodule gets its own mode back afterwards."""
-    if not isinstance(module, nn.Module):
-        raise TypeError(f"expected a torch.nn.Module, not a {type(module).__name__}")
-    modes = [(part, part.training) for part in module.modules()]
+    """Evaluation mode without gradients or compiled code, which would hide the layers.
+
+    Each submodule gets its mode back through its own `train`, which may do more than set a flag.
+    """
+    modes = [(part, part.training) for part in uncompiled(module).modules()]
+    # Nothing is compiled unless the compiler is loaded, and loading it takes seconds.
+    compiled = "torch._dynamo" in sys.modules
     try:
-        module.eval()
-        with torch.no_grad():
+        uncompiled(module).eval()
+        with (
+            torch.no_grad(),
+            torch.compiler.set_stance("force_eager") if compiled else contextlib.nullcontext(),
+        ):
             yield
     finally:
+        # Parents come first, and set their children too.
         for part, mode in modes:
-            part.training = mode
+            if part.training != mode:
+                part.train(mode)
 
 
-def call(module: nn.Module, inputs: Inputs) -> Any:
-    """The module's outputs, with the inputs moved to its device and precision."""
+def moved(module: nn.Module, inputs: Inputs) -> Inputs:
+    """A copy of the inputs on the module's device and in its precision. It may work on them in place."""
     weight = next((one for one in module.parameters() if one.is_floating_point()), torch.empty(0))
 
-    def moved(tensor: Tensor) -> Tensor:
-        return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+    def one(tensor: Tensor) -> Tensor:
+        return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None, copy=True)
 
-    if isinstance(inputs, Tensor):
-        outputs = module(moved(inputs))
-    else:
-        outputs = module(**{key: moved(value) for key, value in inputs.items()})
-    return getattr(outputs, "logits", outputs)
-
-
-def table(outputs: Any) -> Tensor:
-    """Outputs as row × output in single precision, on the CPU."""
-    if not isinstance(outputs, Tensor) or outputs.ndim not in (1, 2):
-        what = (
-            f"a tensor of {tuple(outputs.shape)}"
-            if isinstance(outputs, Tensor)
-            else f"a {type(outputs).__name__}"
-        )
-        advice = (
-            "for maps, use igmc.decompose" if isinstance(outputs, Tensor) else "wrap it to return only that"
-        )
-        raise ValueError(f"the module must give row × output, not {what}; {advice}")
-    return outputs.reshape(len(outputs), -1).float().cpu()
+    return one(inputs) if isinstance(inputs, Tensor) else {key: one(value) for key, value in inputs.items()}
 
 
 def is_regression(labels: Tensor | None, task: str | None) -> bool:
