@@ -26,7 +26,7 @@ class Samples:
     sd: Floats
     r_hat: Floats
     effective_sample_size: Floats
-    #: Chains that failed, and signs of poor mixing.
+    #: Chains that failed, an improper posterior, and signs of poor mixing.
     warnings: list[str]
 
 
@@ -40,8 +40,10 @@ class MeanField:
     elbo: float
     likelihood_cost: float
     complexity_cost: float
-    #: False if the bound was still rising.
+    #: False if the bound was still rising, or the posterior is improper.
     settled: bool
+    #: Why it has not settled.
+    warnings: list[str]
 
 
 def _checked(function: Differentiable, name: str) -> Differentiable:
@@ -121,6 +123,6 @@ def vi(
     fit = MeanField(
         **_lib.vi(_Density(log_density, rows, log_prior), _start(start), _convert.settings(**settings))
     )
-    if not fit.settled:
-        warnings.warn("the evidence lower bound is still rising; run more steps", stacklevel=2)
+    for warning in fit.warnings:
+        warnings.warn(warning, stacklevel=2)
     return fit

@@ -72,6 +72,7 @@ fn vi<'py>(py: Python<'py>, density: Density, start: Vec<f64>, chosen: &str) -> 
     fields.set_item("likelihood_cost", fit.elbo.likelihood_cost)?;
     fields.set_item("complexity_cost", fit.elbo.complexity_cost)?;
     fields.set_item("settled", fit.settled)?;
+    fields.set_item("warnings", Vec::from_iter(fit.warning()))?;
     fields.set_item("mean", fit.mean.into_pyarray(py))?;
     fields.set_item("sd", fit.sd.into_pyarray(py))?;
     Ok(fields)

@@ -30,6 +30,7 @@ mod density;
 mod diagnostics;
 mod mode;
 mod network;
+mod proper;
 mod sgld;
 pub(crate) mod sums;
 mod target;

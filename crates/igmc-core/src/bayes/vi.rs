@@ -13,6 +13,7 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::density::LogDensity;
+use super::proper::IMPROPER;
 use super::sums::{LANES, sum_of_products};
 use super::target::{Estimate, Pace, Target, default_batch};
 use super::whiten::{Whitened, Whitening};
@@ -74,11 +75,20 @@ pub struct MeanField {
     pub sd: Array1<f64>,
     /// How well they fit.
     pub elbo: Elbo,
-    /// False if the bound still clearly rises along some mean, so that more steps are needed.
+    /// False if the bound still clearly rises along some mean, so that more steps are needed, or if the
+    /// posterior is `improper`.
     pub settled: bool,
+    /// Whether the posterior was found to be level for ever in some direction, so that no fit can be right.
+    pub improper: bool,
 }
 
 impl MeanField {
+    /// The reason to distrust this fit, unless it has [`settled`](Self::settled).
+    pub fn warning(&self) -> Option<&'static str> {
+        let rising = "the evidence lower bound is still rising; run more steps";
+        (!self.settled).then_some(if self.improper { IMPROPER } else { rising })
+    }
+
     /// Draw × parameter.
     pub fn draws(&self, count: usize, seed: u64) -> Array2<f64> {
         let mut generator = stream(seed, "mean-field draws", 0);
@@ -104,7 +114,7 @@ pub fn vi(
     fit.mean = Array1::from(target.parameters(&fit.mean.mapv(|value| value as f32).to_vec()).to_vec());
     fit.sd *= &target.scales;
     fit.elbo.complexity_cost -= target.scales.ln().sum();
-    Ok(fit)
+    Ok(MeanField { settled: fit.settled && !target.improper, improper: target.improper, ..fit })
 }
 
 /// Fits a [`Target`] in its own coordinates, from a first `mean` and `sd`. Each step advances `job`.
@@ -169,6 +179,7 @@ pub fn approximate(
         sd,
         elbo,
         settled,
+        improper: false,
     })
 }
 

@@ -2,11 +2,12 @@
 //!
 //! The algorithms then need no tuning, and single precision suffices whatever the parameters' own units.
 
-use ndarray::{Array1, Array2, ArrayView1, s};
+use ndarray::{Array1, Array2, ArrayView1, Zip, s};
 
 use super::density::{Evaluator, LogDensity};
 use super::mode::{climb, curvature};
-use super::target::{Estimate, Target};
+use super::proper::Summit;
+use super::target::{Estimate, Target, default_batch};
 use crate::{Result, Runner};
 
 /// Above this many parameters, the Hessian costs more than it saves.
@@ -31,6 +32,8 @@ pub(super) struct Whitened<'a> {
     mixing: Option<Array2<f64>>,
     /// Whether the centre is a mode, rather than the start.
     pub at_mode: bool,
+    /// Whether the posterior was found to be improper.
+    pub improper: bool,
     parameters: Vec<f64>,
 }
 
@@ -48,9 +51,12 @@ impl<'a> Whitened<'a> {
             scales: Array1::ones(start.len()),
             mixing: None,
             at_mode: false,
+            improper: false,
             parameters: start.to_vec(),
         };
-        if whitening == Whitening::None || start.len() > MOST_WHITENED {
+        let whitens = whitening != Whitening::None && start.len() <= MOST_WHITENED;
+        // A climb only to check the posterior is worth it where reading every row costs no more than a step.
+        if !whitens && density.rows() > default_batch(density.rows()) {
             return Ok(target);
         }
         let rows = Vec::from_iter(0..density.rows());
@@ -60,14 +66,32 @@ impl<'a> Whitened<'a> {
             Ok((likelihood + prior, Array1::from(target.evaluator.gradient.clone())))
         };
         let mode = climb(&mut objective, target.centre.clone())?;
+        let (value, gradient) = objective(&mode)?;
+        let sizes = mode.mapv(|value| value.abs().max(1.0));
+        // The neck of a hierarchical model's funnel has no mode: the climb ends there with slope to spare.
+        let is_top = |slope: Array1<f64>| slope.pow2().sum() < 0.1;
+        if !whitens {
+            let summit = Summit { position: &mode, value, scales: &sizes };
+            target.improper = is_top(&gradient * &sizes) && summit.is_on_ridge(&mut objective)?;
+            return Ok(target);
+        }
         let hessian = curvature(&mut objective, &mode)?;
         let scales = hessian.diag().mapv(|value| value.sqrt().recip());
-        let slope = objective(&mode)?.1 * &scales;
+        let slope = &gradient * &scales;
         let correlation =
             Array2::from_shape_fn(hessian.dim(), |(i, j)| hessian[[i, j]] * scales[i] * scales[j]);
-        // The neck of a hierarchical model's funnel has no mode: the climb ends there with slope to spare.
-        if let Some(mixing) = inverse_root(&correlation).filter(|mixing| slope.dot(mixing).pow2().sum() < 0.1)
-        {
+        let mixing = inverse_root(&correlation).filter(|mixing| is_top(slope.dot(mixing)));
+
+        let finite = Zip::from(&scales)
+            .and(&sizes)
+            .map_collect(|&scale, &size| if scale.is_normal() { scale } else { size });
+        let summit = Summit { position: &mode, value, scales: &finite };
+        // Differences give the curvature to a hundredth or so, so a ridge can pass for a strong correlation.
+        let may_be_ridge = mixing.as_ref().is_none_or(|mixing| mixing.diag().iter().any(|&root| root > 10.0));
+        target.improper = is_top(&gradient * &finite)
+            && (summit.is_on_plateau(&mut objective, &target.centre)?
+                || (may_be_ridge && summit.is_on_ridge(&mut objective)?));
+        if let Some(mixing) = mixing.filter(|_| !target.improper) {
             (target.centre, target.scales, target.at_mode) = (mode, scales, true);
             target.mixing = (whitening == Whitening::Full).then_some(mixing);
         }

@@ -1,9 +1,9 @@
 use std::f64::consts::TAU;
 
 use igmc_core::Result;
-use igmc_core::bayes::{LogDensity, ViSettings, vi};
+use igmc_core::bayes::{LogDensity, SgldSettings, ViSettings, sgld, vi};
 
-use crate::densities::{Formula, Line, standard_normal};
+use crate::densities::{Formula, Line, normals, standard_normal};
 use crate::{assert_close, assert_refused, runner};
 
 #[test]
@@ -70,4 +70,59 @@ fn trouble_is_reported() {
         theta[0].ln() - theta[0]
     });
     assert_refused(vi(&positive_only, &[1.0], &usual, &runner()), "finite for every real value");
+}
+
+/// Logistic regression, with a prior of the given precision on each coefficient.
+fn logistic(rows: Vec<([f64; 3], bool)>, precision: f64) -> impl LogDensity {
+    Formula(move |theta: &[f64], gradient: &mut [f64]| {
+        let mut value = -0.5 * precision * theta.iter().map(|value| value * value).sum::<f64>();
+        (0..3).for_each(|at| gradient[at] = -precision * theta[at]);
+        for (x, label) in &rows {
+            let sign = if *label { 1.0 } else { -1.0 };
+            let margin = sign * (0..3).map(|at| x[at] * theta[at]).sum::<f64>();
+            value -= (-margin).max(0.0) + (-margin.abs()).exp().ln_1p();
+            (0..3).for_each(|at| gradient[at] += sign * x[at] / (1.0 + margin.exp()));
+        }
+        value
+    })
+}
+
+#[test]
+fn an_improper_posterior_is_told_from_a_wide_one() {
+    let says_improper = |density: &dyn LogDensity, size: usize, whiten: bool| {
+        let settings = ViSettings { steps: 200, whiten, ..ViSettings::default() };
+        let fit = vi(density, &vec![0.3; size], &settings, &runner()).unwrap();
+        assert_eq!(fit.improper, fit.warning().is_some_and(|text| text.contains("improper")));
+        fit.improper
+    };
+    // Only the sum of the first two is known, but for the prior.
+    let ridge = |prior: f64| {
+        Formula(move |theta: &[f64], gradient: &mut [f64]| {
+            let (sum, rest) = (theta[0] + theta[1], standard_normal(&theta[2..], &mut gradient[2..]));
+            (0..2).for_each(|at| gradient[at] = -sum - prior * theta[at]);
+            rest - 0.5 * (sum * sum + prior * (theta[0].powi(2) + theta[1].powi(2)))
+        })
+    };
+    for (size, whiten) in [(2, true), (2, false), (20, true), (300, true)] {
+        assert!(says_improper(&ridge(0.0), size, whiten), "{size}");
+        assert!(!says_improper(&ridge(1e-8), size, whiten), "{size}");
+    }
+    let unused =
+        Formula(|theta: &[f64], gradient: &mut [f64]| standard_normal(&theta[1..], &mut gradient[1..]));
+    assert!(says_improper(&unused, 3, true));
+
+    let (x, z, noise) = (normals(40, 1), normals(40, 2), normals(40, 3));
+    let collinear = Vec::from_iter((0..40).map(|at| ([1.0, x[at], 3.0 * x[at] - 1.0], x[at] > noise[at])));
+    let separable = Vec::from_iter((0..40).map(|at| ([1.0, x[at], z[at]], x[at] > z[at])));
+    for rows in [collinear, separable] {
+        assert!(says_improper(&logistic(rows.clone(), 0.0), 3, true));
+        assert!(!says_improper(&logistic(rows, 1e-4), 3, true));
+    }
+    let cauchy = Formula(|theta: &[f64], gradient: &mut [f64]| {
+        gradient[0] = -2.0 * theta[0] / (1.0 + theta[0].powi(2));
+        -theta[0].powi(2).ln_1p()
+    });
+    assert!(!says_improper(&cauchy, 1, true));
+    let settings = SgldSettings { steps: 1000, ..SgldSettings::default() };
+    assert!(sgld(&ridge(0.0), &[0.0; 2], &settings, &runner()).unwrap().warnings()[0].contains("improper"));
 }

@@ -122,6 +122,7 @@ pub fn sgld(
         let position: Vec<f32> = draw.iter().map(|&value| value as f32).collect();
         draw.assign(&ndarray::aview1(target.parameters(&position)));
     }
+    samples.improper = target.improper;
     Ok(samples)
 }
 

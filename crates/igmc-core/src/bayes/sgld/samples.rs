@@ -6,6 +6,7 @@ use ndarray::{Array1, Array2, Array3, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::bayes::diagnostics::{effective_sample_size, r_hat};
+use crate::bayes::proper::IMPROPER;
 use crate::{Error, Result};
 
 /// What became of one chain.
@@ -62,6 +63,8 @@ pub struct Samples {
     pub weights: Array2<f64>,
     /// Every chain that was started, including those left out.
     pub chains: Vec<ChainReport>,
+    /// Whether the posterior was found to be level for ever in some direction, so that the chains only wander.
+    pub improper: bool,
 }
 
 impl Samples {
@@ -83,7 +86,7 @@ impl Samples {
         for mut chain in weights.rows_mut() {
             chain /= chain.sum() * kept.len() as f64;
         }
-        Ok(Self { draws, weights, chains })
+        Ok(Self { draws, weights, chains, improper: false })
     }
 
     /// The step-weighted mean of each parameter.
@@ -115,13 +118,16 @@ impl Samples {
         failed.map(|(index, report)| format!("chain {} {report} and was left out", index + 1)).collect()
     }
 
-    /// Reasons to distrust these draws: the [`failures`](Self::failures), and chains that have not mixed.
+    /// Reasons to distrust these draws: the [`failures`](Self::failures), an improper posterior, and chains
+    /// that have not mixed.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.failures();
         let worst = self.r_hat().fold(1.0, |worst, value| value.unwrap_or(f64::INFINITY).max(worst));
         let fewest =
             self.effective_sample_size().fold(f64::INFINITY, |least, size| size.unwrap_or(0.0).min(least));
-        if worst > 1.05 || fewest < 100.0 {
+        if self.improper {
+            warnings.push(IMPROPER.into());
+        } else if worst > 1.05 || fewest < 100.0 {
             warnings.push(format!(
                 "the chains have not mixed (R-hat up to {worst:.2}, as few as {fewest:.0} effective draws); \
                  take more steps"
