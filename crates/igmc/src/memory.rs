@@ -1,6 +1,7 @@
 //! A refusal, before the allocation, of work that cannot fit in memory.
 
 use std::fs::read_to_string;
+use std::path::Path;
 
 use crate::{Error, Result};
 
@@ -32,7 +33,7 @@ fn size(bytes: usize) -> String {
     }
 }
 
-/// The least of what Linux says is left of the machine, the container and the address space.
+/// The least of what Linux says is left of the machine, the control groups and the address space.
 fn available() -> Option<usize> {
     let kilobytes = |file, key| Some(number_after(file, key)? * 1024);
     let machine =
@@ -41,8 +42,13 @@ fn available() -> Option<usize> {
         |limit: Option<usize>, used| Some(limit?.saturating_sub(kilobytes("/proc/self/status", used)?));
     [
         machine(),
-        left(number_after("/sys/fs/cgroup/memory.max", ""), "VmRSS:"),
-        left(number_after("/sys/fs/cgroup/memory/memory.limit_in_bytes", ""), "VmRSS:"),
+        left(
+            group_limit(
+                Path::new("/sys/fs/cgroup"),
+                &read_to_string("/proc/self/cgroup").unwrap_or_default(),
+            ),
+            "VmRSS:",
+        ),
         left(number_after("/proc/self/limits", "Max address space"), "VmSize:"),
         left(number_after("/proc/self/limits", "Max data size"), "VmData:"),
     ]
@@ -51,7 +57,24 @@ fn available() -> Option<usize> {
     .min()
 }
 
-fn number_after(file: &str, key: &str) -> Option<usize> {
+/// The least limit on the control groups in `membership` and on those above them, where Slurm and systemd set it.
+fn group_limit(mount: &Path, membership: &str) -> Option<usize> {
+    let limits = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (root, file) = match controllers {
+            "" => (mount.into(), "memory.max"),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                (mount.join("memory"), "memory.limit_in_bytes")
+            }
+            _ => return None,
+        };
+        let groups = Path::new(group.trim_start_matches('/')).ancestors();
+        groups.filter_map(|group| number_after(root.join(group).join(file), "")).min()
+    });
+    limits.min()
+}
+
+fn number_after(file: impl AsRef<Path>, key: &str) -> Option<usize> {
     read_to_string(file)
         .ok()?
         .lines()
@@ -60,4 +83,29 @@ fn number_after(file: &str, key: &str) -> Option<usize> {
         .next()?
         .parse()
         .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_of_any_enclosing_control_group_holds() {
+        let mount = tempfile::tempdir().unwrap();
+        for (file, limit) in [
+            ("memory.max", "9000"),
+            ("job/memory.max", "500"),
+            ("job/step/memory.max", "max"),
+            ("memory/slurm/memory.limit_in_bytes", "70"),
+        ] {
+            let file = mount.path().join(file);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, limit).unwrap();
+        }
+        let limit = |membership| group_limit(mount.path(), membership);
+        assert_eq!(limit("0::/job/step\n"), Some(500));
+        assert_eq!(limit("5:cpu:/job\n4:cpuset,memory:/slurm/task\n"), Some(70));
+        // A container sees its own group as the root, whatever the host calls it.
+        assert_eq!(limit("0::/docker/abc\n"), Some(9000));
+    }
 }
