@@ -48,7 +48,9 @@ class Regressor(RegressorMixin, Model):
     def _targets(self, y: NDArray[Any], names: list[str] | None) -> _convert.Columns:
         columns = _convert.floats(y[:, None] if y.ndim == 1 else y, "y", 2)
         _check_finite(columns)
-        return list(zip(names or target_names(columns.shape[1]), columns.T, strict=True))
+        given = y.reshape(columns.shape) if y.dtype.kind == "m" else columns
+        cells = [_convert.cells(values, "y") for values in given.T]
+        return list(zip(names or target_names(len(cells)), cells, strict=True))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's expected value, and with `return_std` the standard deviation of its next observation."""
@@ -81,18 +83,18 @@ class Classifier(ClassifierMixin, Model):
                 raise ValueError("Unknown label type: continuous. Use igmc.Regressor to predict numbers")
         elif isinstance(column, list) and {"", "<NA>"} & set(column):
             raise ValueError("Input y contains NaN. Leave out the rows that have no label")
-        return [(names[0] if names else "y", y.astype(str).tolist())]
+        return [(names[0] if names else "y", _convert.spelled(y))]
 
-    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
-        super()._adopt(model, y)
+    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None, seen: list[str] | None = None) -> None:
+        super()._adopt(model, y, seen)
         if y is None:
             labels = _parsed(self._outputs)
         else:
-            spellings, firsts = np.unique(y.ravel().astype(str), return_index=True)
-            # The library trims the names of classes, unless labels are to be matched exactly.
-            names = spellings.tolist() if self._roles["exact_labels"] else np.char.strip(spellings).tolist()
-            first_rows = dict(zip(names, firsts, strict=True))
-            labels = y.ravel()[[first_rows[name] for name in self._outputs]]
+            places = _convert.class_codes(y, np.array(self._outputs, dtype=object))
+            labels = y.ravel()[np.unique(places, return_index=True)[1][: len(self._outputs)]]
+            if labels.dtype == object and len(set(map(type, labels))) == 1 and not isinstance(labels[0], str):
+                # scikit-learn's metrics take no numbers in an array of objects.
+                labels = np.array(labels.tolist())
         self._places = np.argsort(labels)
         self.classes_ = labels[self._places]
 
@@ -155,7 +157,8 @@ def compare(
     """Fits several methods with the settings of `estimator`, and a linear baseline, as `igmc compare` does.
 
     They are scored on `test`, which is (X, y) or a file, or else on a fifth of the rows. The settings are
-    `level` and `bins`.
+    `level` and `bins`. What the command says beside its table is in the result's `notes`, and what needs
+    attention also comes as warnings.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> small = igmc.Classifier(net="dense:8", epochs=20)
@@ -167,5 +170,8 @@ def compare(
     held_out = None if test is None else _files.from_file(test) or estimator._labelled(*test)[0]
     chosen = _convert.settings(methods=methods, fit=estimator._fit_settings(), metrics=settings)
     threads = _convert.thread_count(estimator.n_jobs)
-    summary, (page, plots) = _lib.compare(data, held_out, _convert.settings(**roles), chosen, threads)
-    return Report(json.loads(summary), dict(plots), page)
+    summary, cautions, findings, (page, plots) = _lib.compare(
+        data, held_out, _convert.settings(**roles), chosen, threads
+    )
+    _convert.warn(cautions)
+    return Report(json.loads(summary), dict(plots), page, cautions + findings)

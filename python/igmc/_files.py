@@ -18,7 +18,7 @@ class Data:
 
     def __init__(self, inner: _lib.Data) -> None:
         self._inner = inner
-        self._rows, notes = _lib.describe_data(inner)
+        self._rows, _, notes = _lib.describe_data(inner)
         #: What the reader decided or left out.
         self.notes: list[str] = notes
 
@@ -36,13 +36,21 @@ class Data:
         return pixels
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        """Each column, with the labels last: floats, dates in UTC, or text in which None is missing."""
+        """Each column, with the labels last: floats, dates in UTC, durations, or text with None for gaps.
+
+        Whole numbers too long for a float are Python's own.
+        """
         columns: dict[str, NDArray[Any]] = {}
         for name, values in _lib.columns_of(self._inner):
             if name in columns:
                 raise ValueError(f"two columns are called {name!r}; rename one")
-            if isinstance(values, dict):
-                values = np.rint(values["days"] * _MICROSECONDS_A_DAY).astype("datetime64[us]")
+            match values:
+                case {"days": days}:
+                    values = np.rint(days * _MICROSECONDS_A_DAY).astype("datetime64[us]")
+                case {"length": days}:
+                    values = np.rint(days * _MICROSECONDS_A_DAY).astype("timedelta64[us]")
+                case {"codes": codes}:
+                    values = codes
             columns[name] = np.array(values, dtype=object) if isinstance(values, list) else values
         return columns
 
@@ -58,11 +66,12 @@ class Data:
 
 
 def read(path: Path, labels: Path | None = None, *, threads: int | None = None, **options: Any) -> Data:
-    """Reads what the command reads: CSV and its kin, Parquet, a workbook, npy, idx, or a folder of pictures.
+    """Reads what the command reads: CSV and its kin, Parquet, JSON Lines, a workbook, npy, idx, or a folder.
 
     `labels` is a second file with each row's target. The options are the command's flags for reading:
     `separator`, `decimal`, `dates`, `encoding`, `header`, `sheet`, `transpose`, `pixel_scale`, and
-    `image_size` as (width, height). Whatever is left out is worked out from the file.
+    `image_size` as (width, height). Whatever is left out is worked out from the file, and what
+    the reader decided comes as warnings.
 
     >>> with open("prices.csv", "w") as file:
     ...     print("item;price", "tea;1,5", "jam;2,25", sep="\\n", file=file)
@@ -70,7 +79,15 @@ def read(path: Path, labels: Path | None = None, *, threads: int | None = None, 
     array([1.5 , 2.25])
     """
     chosen = _convert.settings(**options)
-    return Data(_lib.read_file(path, labels, chosen, None, _convert.thread_count(threads)))
+    return Data(_read(path, labels, chosen, None, threads))
+
+
+def _read(
+    path: Path, labels: Path | None, options: str, model: _lib.Model | None, threads: int | None
+) -> _lib.Data:
+    data = _lib.read_file(path, labels, options, model, _convert.thread_count(threads))
+    _convert.warn(_lib.describe_data(data)[2])
+    return data
 
 
 def from_file(X: Any, model: _lib.Model | None = None, threads: int | None = None) -> _lib.Data | None:
@@ -78,7 +95,7 @@ def from_file(X: Any, model: _lib.Model | None = None, threads: int | None = Non
     if isinstance(X, Data):
         return X._inner
     if isinstance(X, str | os.PathLike):
-        return _lib.read_file(X, None, "{}", model, _convert.thread_count(threads))
+        return _read(X, None, "{}", model, threads)
     return None
 
 

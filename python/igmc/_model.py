@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _files, _lib
+from . import _convert, _files, _labelled, _lib
 from ._executors import MemberTrainer
 from ._prediction import Prediction
 from ._report import Report
@@ -22,6 +21,7 @@ Self = TypeVar("Self", bound="Model")
 
 FIT_SETTINGS = ("method", "members", "net", "preset", "epochs", "sampler")
 COLUMN_ROLES = ("categorical", "numeric", "ignore")
+ROW_ROLES = {"sample_weight": "weight", "groups": "group", "times": "time"}
 
 
 def _unlabelled(inputs: Any) -> _lib.Data:
@@ -41,10 +41,10 @@ class Model(BaseEstimator):
         Columns that are not inputs.
     exact_labels : bool
         Keep categories apart that differ only in case or spelling, and take "NA" as one.
-    random_state : int
+    random_state : int or NumPy generator
         The command's `--seed`. The same one gives the same model on any number of threads.
     n_jobs : int
-        Threads; one per core by default.
+        Threads; one per core by default, and one fewer with -2.
     """
 
     _task: str
@@ -62,7 +62,7 @@ class Model(BaseEstimator):
         numeric: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
         exact_labels: bool = False,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
@@ -80,29 +80,37 @@ class Model(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _targets(self, y: NDArray[Any], names: list[str] | None) -> _convert.Columns:
         """The checked targets as columns."""
         raise NotImplementedError
 
-    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
-        """Takes on a model that was fitted to the array `y`, or else has its labels from a file."""
+    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None, seen: list[str] | None = None) -> None:
+        """Takes on a model that was fitted to the array `y`, or else has its labels from a file.
+
+        `seen` names the columns of X, with those that were ignored.
+        """
         about = json.loads(model.describe())
         self._model, self._outputs, self._roles = model, about["outputs"], about["roles"]
-        self.n_features_in_: int = about["image_size"] or len(about["columns"])
+        self._offered: list[str] = about["columns"]
+        self._seen = (
+            seen if seen and self._offered else _labelled.with_ignored(self._offered, self._roles["ignore"])
+        )
+        self.n_features_in_: int = about["image_size"] or len(self._seen)
         #: What `igmc info` shows.
         self.facts_: dict[str, str] = dict(about["facts"])
         #: What the fit decided about the data, or left out of it.
         self.notes_: list[str] = about["notes"]
         self.__dict__.pop("feature_names_in_", None)
-        if any(name not in (f"x{place}", str(place)) for place, name in enumerate(about["columns"])):
-            self.feature_names_in_ = np.array(about["columns"], dtype=object)
-        self._left_out = about["left_out"]
+        if any(name not in (f"x{place}", str(place)) for place, name in enumerate(self._seen)):
+            self.feature_names_in_ = np.array(self._seen, dtype=object)
 
     def _fit_settings(self) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in FIT_SETTINGS} | {"seed": self.random_state}
+        given = {name: getattr(self, name) for name in FIT_SETTINGS} | {
+            "seed": _convert.seed(self.random_state)
+        }
         return {name: value for name, value in given.items() if value is not None}
 
     def _labelled(
@@ -119,36 +127,21 @@ class Model(BaseEstimator):
             return file, None, chosen | {"target": _files.column_names(y, "y")}
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        inputs, values = _convert.inputs(X), _convert.as_array(y, "y")
+        inputs, values = _convert.inputs(X), _labelled.target_values(y)
         if _convert.width(inputs) == 0:
             raise ValueError(f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required.")
         if values.ndim not in (1, 2):
             raise ValueError(f"y must have one entry for each row, but its shape is {values.shape}")
-        given: list[Any] = list(y.columns) if _convert.is_frame(y) else [getattr(y, "name", None)]
+        given = list(_labelled.target_series(y))
         named = all(isinstance(name, str) and name for name in given)
         labels = self._targets(values, given if named else None)
-        taken = {name.casefold() for name in _convert.names(inputs) or []}
-
-        def unused(name: str) -> str:
-            # The library leaves out an input that has the name of a label.
-            return unused(name + "_") if name.casefold() in taken else name
-
-        if _convert.is_frame(X) and named and all(name in X.columns for name in given):
-            # X may hold the targets themselves, which are then no inputs. A shifted column only has the name.
-            copies = np.array_equal(np.asarray(X[given]).reshape(values.shape), values)
-            taken -= {name.casefold() for name in given if copies}
-        labels = [(unused(name), column) for name, column in labels]
-        chosen["target"] = [name for name, _ in labels]
-        for role, column in roles.items():
-            if column is not None:
-                chosen[role] = unused(f"({role})")
-                labels.append((chosen[role], _convert.cells(column, role)))
+        data, names = _labelled.joined(inputs, y, labels, roles)
         chosen["categorical"] += [
             name for name in _convert.category_columns(X) if name not in chosen["numeric"]
         ]
         if self._task == "classification":
             chosen["exact_labels"] |= not _lib.stay_apart(list(set(labels[0][1])))
-        return _lib.Data(inputs, labels), values, chosen
+        return data, values, chosen | names
 
     def fit(
         self: Self,
@@ -159,10 +152,10 @@ class Model(BaseEstimator):
         times: ArrayLike | None = None,
         executor: Executor | None = None,
     ) -> Self:
-        """Fits to an array, a pandas or Polars frame, a batch of images, or a file.
+        """Fits to an array, a pandas, Polars or Arrow table, a dict, a list of dicts, images, or a file.
 
         A file is a path, or what `igmc.read` returned. The other arguments then name its columns, and y may
-        be left out if the data came with labels.
+        be left out if the data came with labels. What the fit decides about the data comes as warnings.
 
         Rows of one of the `groups` are never parted by an internal split, and with `times` splits follow the
         order of the rows. With an `executor` the networks are trained on its workers, to the same result.
@@ -177,9 +170,12 @@ class Model(BaseEstimator):
         else:
             with contextlib.closing(MemberTrainer(executor)) as trainer:
                 model = _lib.Model.fit(data, *chosen, trainer, max(threads or 1, trainer.capacity))
-        self._adopt(model, values)
-        for out in self._left_out:
-            warnings.warn(f"left out {out['column']!r}: it is {out['reason']}", stacklevel=2)
+        seen = _lib.describe_data(data)[1]
+        if values is None:
+            apart = json.loads(model.describe())["roles"]
+            seen = [name for name in seen if name not in [*apart["target"], apart["group"], apart["weight"]]]
+        self._adopt(model, values, seen)
+        _convert.warn(self.notes_)
         return self
 
     def _fitted(self) -> _lib.Model:
@@ -192,12 +188,11 @@ class Model(BaseEstimator):
         if file := _files.from_file(X, self._fitted(), self.n_jobs):
             return file
         inputs = _convert.inputs(X)
-        by_position = inputs[1] if isinstance(inputs, tuple) else inputs.ndim == 2
-        if by_position and _convert.width(inputs) != self.n_features_in_:
-            raise ValueError(
-                f"X has {_convert.width(inputs)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
+        is_flat = not isinstance(inputs, tuple) and inputs.ndim == 2
+        if not self._offered and is_flat:
+            _labelled.check_width(inputs, self.n_features_in_, type(self).__name__)
+        elif self._offered and (is_flat or isinstance(inputs, tuple)):
+            return _labelled.matched(inputs, self._seen, self._offered, type(self).__name__)
         return inputs
 
     def _naming(self) -> tuple[Any, ...]:
@@ -227,27 +222,30 @@ class Model(BaseEstimator):
         if y is None:
             raise TypeError("y is needed, unless X is a file that holds the targets")
         given: Any = y
-        if _convert.is_frame(given) and set(given.columns) == set(self._roles["target"]):
-            given = given[self._roles["target"]]
-        columns = self._targets(_convert.as_array(given, "y"), None)
+        if len(series := _labelled.target_series(y)) > 1 and set(series) == set(self._roles["target"]):
+            given = {name: series[name] for name in self._roles["target"]}
+        columns = self._targets(_labelled.target_values(given), None)
         if len(columns) != len(self._roles["target"]):
             raise ValueError(f"y has {len(columns)} columns, but the model has {len(self._roles['target'])}")
         labels = [(name, column) for name, (_, column) in zip(self._roles["target"], columns, strict=True)]
         for role, column in roles.items():
             if column is not None:
-                labels.append((self._roles[role] or role, _convert.cells(column, role)))
+                values = dict(_convert.series_of(X))[column] if isinstance(column, str) else column
+                cells = _labelled.role_cells(values, role, _convert.rows(inputs))
+                labels.append((self._roles[role] or role, cells))
         return _lib.Data(inputs, labels)
 
     def _evaluated(
         self, X: Any, y: ArrayLike | None, ood: Mapping[str, Any] | None, show: bool, **settings: Any
     ) -> Any:
+        roles = {role: settings.pop(name, None) for name, role in ROW_ROLES.items()}
         outsiders = [(name, _unlabelled(self._inputs(rows))) for name, rows in (ood or {}).items()]
-        data, threads = self._with_targets(X, y), _convert.thread_count(self.n_jobs)
+        data, threads = self._with_targets(X, y, **roles), _convert.thread_count(self.n_jobs)
+        _labelled.check_groups(self._roles["group"], roles["group"], data)
         summary, cautions, page = _lib.evaluate(
             self._model, data, outsiders, _convert.settings(**settings), show, threads
         )
-        for caution in cautions:
-            warnings.warn(caution, stacklevel=3)
+        _convert.warn(cautions)
         return Report(json.loads(summary), dict(page[1]), page[0]) if page else json.loads(summary)
 
     def evaluate(
@@ -255,7 +253,8 @@ class Model(BaseEstimator):
     ) -> dict[str, Any]:
         """What `igmc evaluate --json` prints. `ood` names sets of rows that the model should find unfamiliar.
 
-        The settings are `level` and `bins`.
+        The settings are `level` and `bins`. A model that was fitted with `groups`, `sample_weight` or `times`
+        takes them here too, and rows of one group then count as dependent in the standard errors.
         """
         return self._evaluated(X, y, ood, False, **settings)
 

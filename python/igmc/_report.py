@@ -17,6 +17,8 @@ class Report:
     #: Each plot of the page, by name.
     plots: dict[str, _lib.Figure]
     html: str = field(repr=False)
+    #: What `igmc compare` says beside its table.
+    notes: list[str] = field(default_factory=list, repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page, all or nothing."""

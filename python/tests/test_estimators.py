@@ -39,7 +39,7 @@ def matrix(rows=120):
 @pytest.mark.parametrize("kind", [igmc.Regressor, igmc.Classifier])
 def test_scikit_learns_own_checks(kind):
     reason = "minibatches of weighted rows are not minibatches of repeated ones"
-    expected = {"check_sample_weight_equivalence_on_dense_data": reason}
+    expected = {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
     results = check_estimator(kind(**SMALL), expected_failed_checks=expected, on_fail=None)
     assert {one["check_name"]: repr(one["exception"]) for one in results if one["status"] == "failed"} == {}
     assert sum(one["status"] == "passed" for one in results) > 50
@@ -227,7 +227,7 @@ def test_an_input_is_left_out_for_being_the_target_and_not_for_its_name():
     X = pd.DataFrame({"sales": rng.normal(size=200).cumsum(), "noise": rng.normal(size=200)})
     past, following = X[:-1], X["sales"].shift(-1)[:-1]
     assert igmc.Regressor(net="linear").fit(past, following).score(past, following) > 0.8
-    assert igmc.Regressor(net="linear").fit(X, X["sales"]).feature_names_in_.tolist() == ["noise"]
+    assert igmc.Regressor(net="linear").fit(X, X["sales"]).facts_["inputs"] == "noise"
 
 
 def test_targets_are_matched_by_name():

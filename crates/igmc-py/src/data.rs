@@ -1,11 +1,13 @@
 //! Arrays and columns as the library's data.
 
+use std::collections::HashMap;
+
 use igmc::data::Targets;
-use igmc::table::{Cells, Decimal, Images, Matching, Origin, Pixels, Table};
+use igmc::table::{Cells, Decimal, Images, Matching, Origin, Pixels, Table, Tick, bytes_as_text};
 use igmc::{Result, Shape};
 use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 
 use crate::call::guarded;
 
@@ -22,6 +24,14 @@ enum Column<'py> {
         #[pyo3(item)]
         days: PyReadonlyArray1<'py, f64>,
     },
+    Durations {
+        #[pyo3(item)]
+        seconds: PyReadonlyArray1<'py, f64>,
+    },
+    Bytes {
+        #[pyo3(item)]
+        bytes: Vec<PyBackedBytes>,
+    },
     Text(Vec<PyBackedStr>),
 }
 
@@ -29,6 +39,8 @@ fn table(columns: &[(String, Column)]) -> Result<Table> {
     let cells = |column: &Column| match column {
         Column::Numbers(values) => Cells::Numbers(row_major(values)),
         Column::Dates { days } => Cells::Dates(row_major(days)),
+        Column::Durations { seconds } => Cells::Durations(row_major(seconds), Tick::PerSecond(1.0)),
+        Column::Bytes { bytes } => Cells::text(bytes.iter().map(|cell| bytes_as_text(cell))),
         Column::Text(words) => Cells::text(words),
     };
     Table::new(columns.iter().map(|(name, column)| (name.clone(), cells(column))).collect())
@@ -100,7 +112,31 @@ fn stay_apart(labels: Vec<String>) -> bool {
     keys.collect::<std::collections::HashSet<_>>().len() == labels.len()
 }
 
+/// Each label's place among the classes, or their number for a label that is none of them. The same spelling
+/// wins; failing that, labels are matched as in training.
+#[pyfunction]
+fn class_places(classes: Vec<String>, labels: Vec<String>) -> Vec<usize> {
+    let key = |label: &str| Matching::Loose.key(label, Decimal::Point);
+    let spelled: HashMap<_, _> = classes.iter().zip(0..).collect();
+    let mut keyed: HashMap<_, _> =
+        classes.iter().zip(0..).filter_map(|(name, at)| Some((key(name)?, at))).collect();
+    if keyed.len() < classes.len() {
+        // Only exact matching keeps these classes apart.
+        keyed.clear();
+    }
+    let place = |label: &String| spelled.get(label).or_else(|| keyed.get(&key(label)?)).copied();
+    labels.iter().map(|label| place(label).unwrap_or(classes.len())).collect()
+}
+
+/// The form in which the names of columns are compared.
+#[pyfunction]
+fn fold_name(name: &str) -> String {
+    igmc::table::fold_name(name)
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Data>()?;
+    module.add_function(wrap_pyfunction!(class_places, module)?)?;
+    module.add_function(wrap_pyfunction!(fold_name, module)?)?;
     module.add_function(wrap_pyfunction!(stay_apart, module)?)
 }

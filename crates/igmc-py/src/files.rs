@@ -29,26 +29,40 @@ fn read_file(
     })
 }
 
-/// The number of rows, and what the readers decided or left out.
+/// The number of rows, the names of the table's columns, and what the readers decided or left out.
 #[pyfunction]
-fn describe_data(data: &Data) -> (usize, Vec<String>) {
-    (data.0.rows(), data.0.notes().cloned().collect())
+fn describe_data(data: &Data) -> (usize, Vec<String>, Vec<String>) {
+    (data.0.rows(), data.0.table.names().to_vec(), data.0.notes().cloned().collect())
 }
 
 #[derive(IntoPyObject)]
 enum Values<'py, 'a> {
     Numbers(Bound<'py, PyArray1<f64>>),
     Dates { days: Bound<'py, PyArray1<f64>> },
+    Durations { length: Bound<'py, PyArray1<f64>> },
+    Codes { codes: Vec<Option<i128>> },
     Text(Vec<Option<&'a str>>),
 }
 
+/// The cells, if they are whole numbers of which a double cannot hold all.
+fn long_codes(column: Column) -> Option<Vec<Option<i128>>> {
+    let Cells::Text(text) = column.cells() else { return None };
+    let code = |cell: &str| if is_missing(cell) { Some(None) } else { cell.parse().ok().map(Some) };
+    let codes: Vec<_> = text.iter().map(code).collect::<Option<_>>()?;
+    matches!(Cells::integers(codes.iter().copied()), Cells::Text(_)).then_some(codes)
+}
+
 fn values<'py, 'a>(py: Python<'py>, column: Column<'a>) -> igmc::Result<Values<'py, 'a>> {
+    if let Some(codes) = long_codes(column) {
+        return Ok(Values::Codes { codes });
+    }
     Ok(match (column.kind(), column.cells()) {
         // Numbers with words among them are handed over as written, so that the caller can mend them.
         (Ok(Kind::Text) | Err(_), Cells::Text(text)) => {
             Values::Text(text.iter().map(|cell| (!is_missing(cell)).then_some(cell)).collect())
         }
         (Ok(Kind::Date), _) => Values::Dates { days: column.dates()?.to_pyarray(py) },
+        _ if column.holds_durations() => Values::Durations { length: column.numbers()?.to_pyarray(py) },
         _ => Values::Numbers(column.numbers()?.to_pyarray(py)),
     })
 }

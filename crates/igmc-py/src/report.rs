@@ -47,6 +47,7 @@ fn evaluate(
     })
 }
 
+/// The summary, the warnings, the findings and the page.
 #[pyfunction]
 fn compare(
     py: Python,
@@ -55,12 +56,18 @@ fn compare(
     roles: &str,
     chosen: &str,
     threads: Option<usize>,
-) -> PyResult<(String, Page)> {
+) -> PyResult<(String, Vec<String>, Vec<String>, Page)> {
     let (roles, chosen) = (settings(roles)?, settings(chosen)?);
     watched(py, threads, |runner| {
         let (data, test) = (data.0.clone(), test.map(|test| test.0.clone()));
         let comparison = Comparison::new(data, test, NAME, &roles, &chosen, runner, &|_| {})?;
-        Ok((json(&comparison)?, page(comparison.report()?, comparison.charts())))
+        let findings = comparison.findings().iter().map(ToString::to_string).collect();
+        Ok((
+            json(&comparison)?,
+            comparison.warnings.clone(),
+            findings,
+            page(comparison.report()?, comparison.charts()),
+        ))
     })
 }
 

@@ -14,6 +14,7 @@ pub mod plot;
 mod posteriors;
 pub mod read;
 pub mod report;
+mod stored;
 pub mod write;
 
 pub use igmc_core::*;

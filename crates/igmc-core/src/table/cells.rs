@@ -1,9 +1,11 @@
 //! The cells of one column.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::collections::TryReserveError;
+use std::sync::Arc;
 
-use super::{Decimal, format_date};
+use super::{Decimal, Tick, format_date, format_duration};
 use crate::{Error, Result};
 
 /// The cells of one column.
@@ -13,6 +15,8 @@ pub enum Cells {
     Numbers(Vec<f64>),
     /// Days since 1970 began, in UTC; NaN is a missing value.
     Dates(Vec<f64>),
+    /// Lengths of time, in ticks; NaN is a missing value.
+    Durations(Vec<f64>, Tick),
     /// Text, which may turn out to spell numbers or dates.
     Text(Text),
 }
@@ -29,10 +33,20 @@ impl Cells {
         Self::Text(cells.into_iter().collect())
     }
 
+    /// Whole numbers. If a double cannot hold them all they become text, so that long codes stay apart.
+    pub fn integers(values: impl Iterator<Item = Option<i128>> + Clone) -> Self {
+        match values.clone().flatten().all(|value| value.unsigned_abs() < 1 << f64::MANTISSA_DIGITS) {
+            true => Self::Numbers(
+                values.map(|value| value.map_or(f64::NAN, |value| value as i64 as f64)).collect(),
+            ),
+            false => Self::text(values.map(|value| value.map(|code| code.to_string()).unwrap_or_default())),
+        }
+    }
+
     /// The number of cells.
     pub fn len(&self) -> usize {
         match self {
-            Self::Numbers(values) | Self::Dates(values) => values.len(),
+            Self::Numbers(values) | Self::Dates(values) | Self::Durations(values, _) => values.len(),
             Self::Text(text) => text.ends.len(),
         }
     }
@@ -45,10 +59,15 @@ impl Cells {
     /// One cell as text; a missing number or date is empty.
     pub fn get(&self, row: usize) -> Cow<'_, str> {
         match self {
-            Self::Numbers(values) | Self::Dates(values) if values[row].is_nan() => "".into(),
+            Self::Numbers(values) | Self::Dates(values) | Self::Durations(values, _)
+                if values[row].is_nan() =>
+            {
+                "".into()
+            }
             // Adding zero turns −0 into 0.
             Self::Numbers(values) => (values[row] + 0.0).to_string().into(),
             Self::Dates(values) => format_date(values[row]).into(),
+            Self::Durations(ticks, tick) => format_duration(tick.seconds(ticks[row])).into(),
             Self::Text(text) => text.get(row).into(),
         }
     }
@@ -58,7 +77,13 @@ impl Cells {
         match self {
             Self::Numbers(values) => Self::Numbers(rows.iter().map(|&row| values[row]).collect()),
             Self::Dates(values) => Self::Dates(rows.iter().map(|&row| values[row]).collect()),
-            Self::Text(text) => Self::text(rows.iter().map(|&row| text.get(row))),
+            Self::Durations(ticks, tick) => {
+                Self::Durations(rows.iter().map(|&row| ticks[row]).collect(), *tick)
+            }
+            Self::Text(text) => {
+                let stored = text.stored.as_ref().map(|stored| stored.select(rows));
+                Self::Text(Text { stored, ..rows.iter().map(|&row| text.get(row)).collect() })
+            }
         }
     }
 
@@ -82,6 +107,9 @@ impl Cells {
                 values.try_reserve(more.len()).map_err(full)?;
                 values.extend(more);
             }
+            (Self::Durations(ticks, tick), Self::Durations(more, other)) if *tick == other => {
+                ticks.extend(more)
+            }
             (Self::Text(text), more) => text.append(&more.into_text(decimal)).map_err(full)?,
             (_, more) => {
                 *self = Self::Text(std::mem::replace(self, Self::Numbers(Vec::new())).into_text(decimal));
@@ -93,7 +121,9 @@ impl Cells {
 
     pub(super) fn shrink_to_fit(&mut self) {
         match self {
-            Self::Numbers(values) | Self::Dates(values) => values.shrink_to_fit(),
+            Self::Numbers(values) | Self::Dates(values) | Self::Durations(values, _) => {
+                values.shrink_to_fit()
+            }
             Self::Text(text) => {
                 text.joined.shrink_to_fit();
                 text.ends.shrink_to_fit();
@@ -107,10 +137,41 @@ impl Cells {
 }
 
 /// Many short strings in one allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Text {
     joined: String,
     ends: Vec<usize>,
+    /// Set if the cells are a copy on its way from one file to another.
+    pub stored: Option<Stored>,
+}
+
+/// How a file stored some cells, so that another can store them in the same way.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// Their type, which only readers and writers understand.
+    pub schema: Arc<dyn Any + Send + Sync>,
+    /// The bytes of each cell that is not null. Empty if the text says it all.
+    pub values: Vec<Option<Box<[u8]>>>,
+}
+
+impl Stored {
+    fn select(&self, rows: &[usize]) -> Self {
+        let values = rows.iter().filter_map(|&row| self.values.get(row).cloned()).collect();
+        Self { schema: self.schema.clone(), values }
+    }
+}
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+}
+
+/// Bytes as the text that they are in UTF-8, or else in hexadecimal, so that different ones stay apart.
+pub fn bytes_as_text(bytes: &[u8]) -> Cow<'_, str> {
+    let hexadecimal =
+        |_| bytes.iter().fold("0x".to_owned(), |text, byte| text + &format!("{byte:02x}")).into();
+    str::from_utf8(bytes).map_or_else(hexadecimal, Cow::from)
 }
 
 impl Text {
@@ -136,6 +197,12 @@ impl Text {
         self.ends.try_reserve(more.ends.len())?;
         self.ends.extend(more.ends.iter().map(|end| end + self.joined.len()));
         self.joined.push_str(&more.joined);
+        match (&mut self.stored, &more.stored) {
+            (Some(stored), Some(more)) if Arc::ptr_eq(&stored.schema, &more.schema) => {
+                stored.values.extend_from_slice(&more.values);
+            }
+            _ => self.stored = None,
+        }
         Ok(())
     }
 }

@@ -1,28 +1,12 @@
 //! One column of a table, read as numbers or dates.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
+use super::duration::SECONDS_A_DAY;
 use super::words::is_missing_number;
-use super::{Cells, DateOrder, Decimal, Spelling, Table, Text, Token};
-use super::{fold, format_date, is_missing, parse_date, parse_number, quote};
+use super::{Cells, DateOrder, Decimal, Durations, Kind, Spelling, Table, Text, Token};
+use super::{fold, format_date, parse_date, parse_duration, parse_number, quote};
 use crate::{Error, Result};
-
-/// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// Numbers.
-    Number,
-    /// Dates or times.
-    Date,
-    /// Labels or free text.
-    Text,
-    /// Only missing values.
-    Empty,
-}
 
 /// One column of a [`Table`].
 #[derive(Clone, Copy, Debug)]
@@ -70,71 +54,7 @@ impl<'a> Column<'a> {
             || ["rownames", "...1"].contains(&name)
     }
 
-    /// What the column holds. A few words among numbers or dates are an error, not a column of labels.
-    pub fn kind(self) -> Result<Kind> {
-        let text = match self.cells() {
-            Cells::Numbers(values) | Cells::Dates(values) if values.iter().all(|value| value.is_nan()) => {
-                return Ok(Kind::Empty);
-            }
-            Cells::Numbers(_) => return Ok(Kind::Number),
-            Cells::Dates(_) => return Ok(Kind::Date),
-            Cells::Text(text) => text,
-        };
-        // Judging a word is slow, and the same few fill most columns of text.
-        let mut known = HashMap::new();
-        let token = |cell| match known.get(cell) {
-            Some(&token) => token,
-            None if known.len() < 4096 => *known.entry(cell).or_insert(Token::of(cell)),
-            None => Token::of(cell),
-        };
-        let tokens: Vec<_> = text.iter().map(token).collect();
-        let is_word = |row: &usize| tokens[*row] == Token::Word;
-        self.check_units(text, (0..tokens.len()).filter(is_word))?;
-        let count = |wanted| tokens.iter().filter(|&&token| token == wanted).count();
-        let (token, kind) = match (count(Token::Number), count(Token::Date)) {
-            (0, 0) => return Ok(if text.iter().all(is_missing) { Kind::Empty } else { Kind::Text }),
-            (numbers, dates) if numbers >= dates => (Token::Number, Kind::Number),
-            _ => (Token::Date, Kind::Date),
-        };
-        let is_stray = |row: &usize| tokens[*row] != token && tokens[*row] != Token::Missing;
-        let strays: Vec<_> = (0..tokens.len()).filter(is_stray).collect();
-        let Some(&first_stray) = strays.first() else { return Ok(kind) };
-
-        let values = count(token);
-        let many_values = more_distinct_than(12, (0..tokens.len()).filter(|&row| tokens[row] == token), text);
-        let are_mistakes = if many_values {
-            // A measurement with a few slips, or with one or two notations such as `<LOD` throughout.
-            9 * strays.len() <= values || !more_distinct_than(3, strays.iter().copied(), text)
-        } else {
-            // Levels such as 0, 1, 2 and `3+` are labels, unless the words are too rare to be levels.
-            strays.len() <= (values / 100).max(2) && 2 * strays.len() <= values
-        };
-        if !are_mistakes {
-            return Ok(Kind::Text);
-        }
-        let name = quote(self.name());
-        let advice = format!("correct or empty the cell, or name {name} in --categorical or --ignore");
-        Err(self.stray(first_stray, kind, &advice))
-    }
-
-    /// Fails if the words are many different numbers that all have one unit, which would pass for categories.
-    fn check_units(self, text: &Text, mut words: impl Iterator<Item = usize> + Clone) -> Result<()> {
-        let unit_of = |row| {
-            let number = text.get(row).trim_end_matches(|c: char| !c.is_ascii_digit());
-            (Token::of(number) == Token::Number).then(|| text.get(row)[number.len()..].trim())
-        };
-        let Some((first, Some(unit))) = words.clone().next().map(|row| (row, unit_of(row))) else {
-            return Ok(());
-        };
-        if !words.clone().all(|row| unit_of(row) == Some(unit)) || !more_distinct_than(12, &mut words, text) {
-            return Ok(());
-        }
-        let advice =
-            format!("remove the unit {} from the cells, or name the column in --categorical", quote(unit));
-        Err(self.stray(first, Kind::Number, &advice))
-    }
-
-    /// The numbers, with NaN for missing values. `true` is 1 and `false` is 0.
+    /// The numbers, with NaN for missing values. `true` is 1, `false` is 0, and a duration is in days.
     pub fn numbers(self) -> Result<Cow<'a, [f64]>> {
         Ok(self.values(Kind::Number, Spelling::default())?.0)
     }
@@ -146,8 +66,25 @@ impl<'a> Column<'a> {
 
     /// The numbers or dates, and how they were spelled. `usual` settles what the table leaves open.
     pub(crate) fn values(self, kind: Kind, usual: Spelling) -> Result<(Cow<'a, [f64]>, Spelling)> {
-        let mut spelling = Spelling { decimal: self.table.origin.decimal, dates: None };
+        let durations = match usual.durations {
+            Durations::Unknown if kind != Kind::Date && self.holds_durations() => Durations::Days,
+            Durations::Unknown if self.table.origin.is_sheet => Durations::Unknown,
+            Durations::Unknown => Durations::Refused,
+            known => known,
+        };
+        let mut spelling = Spelling { decimal: self.table.origin.decimal, dates: None, durations };
         let values: Cow<[f64]> = match (self.cells(), kind == Kind::Date) {
+            // Durations of under a day are often written as times of day.
+            (Cells::Durations(ticks, tick), true) => ticks.iter().map(|&ticks| tick.days(ticks)).collect(),
+            (Cells::Durations(ticks, tick), false) => {
+                match (durations, ticks.iter().position(|ticks| !ticks.is_nan())) {
+                    (Durations::Ticks, _) => ticks.into(),
+                    (Durations::Refused, Some(row)) => {
+                        return Err(self.stray(row, kind, "give it in the unit of the numbers in training"));
+                    }
+                    _ => ticks.iter().map(|&ticks| tick.days(ticks)).collect(),
+                }
+            }
             (Cells::Numbers(values), false) | (Cells::Dates(values), true) => values.into(),
             (Cells::Numbers(values) | Cells::Dates(values), _) => {
                 match values.iter().position(|value| !value.is_nan()) {
@@ -158,7 +95,9 @@ impl<'a> Column<'a> {
             (Cells::Text(text), false) => {
                 spelling.decimal = self.decimal(text, usual)?;
                 let decimal = spelling.decimal.unwrap_or(Decimal::Point);
-                self.parse(text, kind, |cell| parse_number(cell, decimal).or_else(|| truth(cell)))?.into()
+                let days = |cell: &str| Some(parse_duration(cell)? / SECONDS_A_DAY);
+                let word = if durations == Durations::Days { days } else { truth };
+                self.parse(text, kind, |cell| parse_number(cell, decimal).or_else(|| word(cell)))?.into()
             }
             (Cells::Text(text), true) => {
                 spelling.dates = self.date_order(text, usual)?;
@@ -203,7 +142,7 @@ impl<'a> Column<'a> {
     fn parse(self, text: &Text, kind: Kind, parse: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>> {
         let value = |(row, cell)| {
             let advice = match Token::of(cell) {
-                Token::Number if kind != Kind::Date => {
+                Token::Number if kind != Kind::Date && parse_duration(cell).is_none() => {
                     "it has another decimal mark than the rest (--decimal)"
                 }
                 Token::Date if kind == Kind::Date => {
@@ -264,7 +203,7 @@ impl<'a> Column<'a> {
         )))
     }
 
-    fn stray(self, row: usize, kind: Kind, advice: &str) -> Error {
+    pub(super) fn stray(self, row: usize, kind: Kind, advice: &str) -> Error {
         let wanted = if kind == Kind::Date { "a date such as 2024-01-31" } else { "a number" };
         Error::Data(format!("{}: {} is not {wanted}; {advice}", self.place(row), quote(&self.text(row))))
     }
@@ -276,11 +215,6 @@ fn first_ambiguous<'a>(
     readings: impl Fn(&'a str) -> Option<(f64, f64)>,
 ) -> Option<(usize, (f64, f64))> {
     text.iter().enumerate().find_map(|(row, cell)| Some((row, readings(cell).filter(|(a, b)| a != b)?)))
-}
-
-fn more_distinct_than(limit: usize, mut rows: impl Iterator<Item = usize>, text: &Text) -> bool {
-    let mut seen = HashSet::new();
-    rows.any(|row| seen.insert(text.get(row)) && seen.len() > limit)
 }
 
 /// `true` and `false` as numbers.

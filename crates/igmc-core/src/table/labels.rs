@@ -54,7 +54,7 @@ impl Column<'_> {
     pub fn labels(self, matching: Matching) -> Labels {
         // Folding is slow, so it is done once for each spelling and not for each row.
         let (spellings, spelling_of_row, decimal) = match self.cells() {
-            Cells::Numbers(values) | Cells::Dates(values) => {
+            Cells::Numbers(values) | Cells::Dates(values) | Cells::Durations(values, _) => {
                 let (spellings, rows) = distinct(values.iter().map(|value| (value + 0.0).to_bits()));
                 (spellings, rows, None)
             }

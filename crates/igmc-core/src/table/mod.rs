@@ -7,7 +7,9 @@ mod cells;
 mod column;
 mod data;
 mod date;
+mod duration;
 mod images;
+mod kind;
 mod labels;
 mod number;
 mod words;
@@ -18,11 +20,15 @@ use std::sync::OnceLock;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
-pub use self::cells::{Cells, Text};
-pub use self::column::{Column, Kind};
+pub use self::cells::{Cells, Stored, Text, bytes_as_text};
+pub use self::column::Column;
 pub use self::data::Data;
-pub use self::date::{DateOrder, format_date, parse_date};
+pub use self::date::{DateOrder, format_date, format_moment, parse_date};
+pub use self::duration::{
+    Durations, Tick, format_duration, format_nanoseconds, interval_seconds, parse_duration,
+};
 pub use self::images::{Images, Pixels};
+pub use self::kind::Kind;
 pub(crate) use self::labels::respelling_note;
 pub use self::labels::{Labels, Matching};
 pub use self::number::{Decimal, parse_number};
@@ -36,12 +42,16 @@ pub struct Spelling {
     pub decimal: Option<Decimal>,
     /// Whether the day or the month comes first.
     pub dates: Option<DateOrder>,
+    /// What a duration means among the numbers.
+    #[serde(default = "Durations::of_format_1")]
+    pub durations: Durations,
 }
 
 impl Spelling {
     /// What is known here, and otherwise what `other` knows.
     pub(crate) fn or(self, other: Self) -> Self {
-        Self { decimal: self.decimal.or(other.decimal), dates: self.dates.or(other.dates) }
+        let durations = if self.durations == Durations::Unknown { other.durations } else { self.durations };
+        Self { decimal: self.decimal.or(other.decimal), dates: self.dates.or(other.dates), durations }
     }
 }
 
@@ -56,6 +66,10 @@ pub struct Origin {
     pub counts_rows: bool,
     /// The columns had no names, so they may be matched by position.
     pub unnamed: bool,
+    /// The names come from a line that may be a mere comment, so `x0`, `x1` and so on serve as well.
+    pub doubtful_names: bool,
+    /// The file is a spreadsheet, where plain numbers may be durations.
+    pub is_sheet: bool,
     /// What the user said, which overrules the cells.
     pub stated: Spelling,
     /// The decimal mark that the file as a whole uses.
@@ -181,7 +195,11 @@ impl Table {
             }
             positions
         });
-        let Some(similar) = positions.get(&fold_name(name)) else { return Ok(None) };
+        let Some(similar) = positions.get(&fold_name(name)) else {
+            let numbered = || (0..self.names.len()).position(|position| Self::default_name(position) == name);
+            let position = self.origin.doubtful_names.then(numbered).flatten();
+            return Ok(position.map(|position| Column::new(self, position)));
+        };
         if let [position] = similar[..] {
             return Ok(Some(Column::new(self, position)));
         }

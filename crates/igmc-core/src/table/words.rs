@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::duration::is_duration;
 use super::{DateOrder, Decimal, parse_date, parse_number};
 
 /// Whether a cell marks a missing value wherever it stands. Case matters: `Na` is sodium.
@@ -23,7 +24,10 @@ pub(super) fn is_missing_number(cell: &str) -> bool {
     const MARKS: [&str; 12] =
         ["none", "nil", "missing", "unknown", "n/a", "n.a", "nan", "-", "--", "---", ".", "??"];
     let cell = cell.trim();
-    is_missing(cell) || (!cell.starts_with(|c: char| c.is_ascii_digit()) && MARKS.contains(&&*fold(cell)))
+    // Stata and SAS give the reason for a gap as `.a` to `.z`.
+    matches!(cell.as_bytes(), [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_'])
+        || is_missing(cell)
+        || (!cell.starts_with(|c: char| c.is_ascii_digit()) && MARKS.contains(&&*fold(cell)))
 }
 
 /// What a cell looks like on its own.
@@ -31,7 +35,7 @@ pub(super) fn is_missing_number(cell: &str) -> bool {
 pub enum Token {
     /// Nothing, or a mark for a missing number.
     Missing,
-    /// A number, with either decimal mark.
+    /// A number, with either decimal mark, or a duration.
     Number,
     /// A date or a time, in either order.
     Date,
@@ -48,6 +52,8 @@ impl Token {
             Self::Missing
         } else if parse_date(cell, DateOrder::Dmy).or_else(|| parse_date(cell, DateOrder::Mdy)).is_some() {
             Self::Date
+        } else if is_duration(cell) {
+            Self::Number
         } else {
             Self::Word
         }
@@ -84,8 +90,9 @@ pub fn fold(text: &str) -> Cow<'_, str> {
 }
 
 /// The form in which the names of columns are compared, where `body_mass` and `Body Mass` are also the same.
+/// So are `x` and `# x`, as NumPy writes the first name.
 pub fn fold_name(name: &str) -> String {
-    fold(name).replace('_', " ")
+    fold(name.strip_prefix('#').filter(|rest| !rest.is_empty()).unwrap_or(name)).replace('_', " ")
 }
 
 /// A user's text for a message: quoted, shortened, and with no control characters for a terminal to obey.

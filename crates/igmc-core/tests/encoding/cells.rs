@@ -1,6 +1,8 @@
 use igmc_core::table::DateOrder::{Dmy, Mdy};
 use igmc_core::table::Decimal::{Comma, Point};
-use igmc_core::table::{Cells, Kind, Matching, format_date, parse_date, parse_number};
+use igmc_core::table::{
+    Cells, Kind, Matching, format_date, format_duration, parse_date, parse_duration, parse_number,
+};
 use proptest::prelude::*;
 
 use crate::{assert_fails, table, words};
@@ -30,14 +32,59 @@ fn dates_are_read_in_common_spellings() {
     let spellings = [
         "2024-01-31", "2024/1/31", "31/01/2024", "31.01.2024", "31 Jan 2024", "31-JAN-24", "January 31st, 2024",
         "Wed, 31 Jan 2024", "2024-01-31T00:00:00Z", "2024-01-31 01:30+01:30", "31/01/2024 12:00 AM",
+        "31jan2024", "31JAN24", "31JAN2024:00:00:00", "31jan2024 00:00:00", "31-JAN-24 12.00.00.000000 AM",
+        "2024-01-31-00.00.00.000000", "Jan 31 2024 12:00:00:000AM", "Wed Jan 31 00:00:00 2024", "20240131T000000Z",
+        "Tue Jan 30 19:00:00 EST 2024", "2024-01-31 01:00:00 +0100 CET", "2024-01-31T01:00+01:00[Europe/Paris]",
+        "2024-01-31 00:00:00,000", "Wed Jan 31 2024 01:00:00 GMT+0100 (Central European Time)", "2024-W05-3",
     ];
     for cell in spellings {
         assert_eq!(parse_date(cell, Dmy), Some(19_753.0), "{cell}");
+    }
+    #[rustfmt::skip]
+    let july = ["Jul-24", "JUL24", "JUL2024", "2024-Jul", "07/2024", "2024m7", "2024M07", "2024q3", "Q3 2024", "2024h2", "2024w27"];
+    for cell in july {
+        assert_eq!(parse_date(cell, Mdy), parse_date("2024-07-01", Mdy), "{cell}");
+    }
+    for cell in ["Jan 23", "MARCH10", "SEPT9", "4711m2", "2024q5", "1/2000", "10.0.0.1", "2024m0"] {
+        assert_eq!(parse_date(cell, Dmy), None, "{cell}");
     }
     assert_eq!(parse_date("1/31/2024 6:00 pm", Mdy), Some(19_753.75));
     for cell in ["2023-02-29", "1/31/2024", "1.2.3", "2024", "May", "12 13 2024", "25:61", "A/5 21171"] {
         assert_eq!(parse_date(cell, Dmy), None, "{cell}");
     }
+}
+
+#[test]
+fn durations_are_days_where_nothing_else_can_be_meant() {
+    let read = |cells: &[&str]| {
+        let table = table(vec![("c", Cells::text(cells))]);
+        let column = table.column("c").unwrap();
+        (column.kind().unwrap() == Kind::Number)
+            .then(|| Vec::from_iter(column.numbers().unwrap().iter().map(|days| (days * 86_400.0).round())))
+    };
+    for cell in ["1 days 02:03:04", "1 day, 2:03:04", "26:03:04", "P1DT2H3M4S", "1d 2h 3m 4s", "26h3m4s"] {
+        assert_eq!(read(&[cell, "00:01:00"]), Some(vec![93_784.0, 60.0]), "{cell}");
+    }
+    for cell in ["-1 days +23:59:00", "-1 day, 23:59:00", "-00:01:00", "-PT1M"] {
+        assert_eq!(read(&[cell, "2 days"]), Some(vec![-60.0, 172_800.0]), "{cell}");
+    }
+    assert_eq!(read(&["1 year 2 mons 3 days"]), Some(vec![428.25 * 86_400.0]));
+    for cells in
+        [["5 m", "7 m"], ["3d", "2d"], ["09:30:00", "24:00:00"], ["30 days", "never"], ["P1D", "P2M"]]
+    {
+        assert_eq!(read(&cells), None, "{cells:?}");
+    }
+    let slip =
+        table(vec![("c", words(40, |row| if row == 7 { "soon".into() } else { format!("{row} days") }))]);
+    assert_fails(slip.column("c").unwrap().numbers(), &["row 8", "`soon`"]);
+}
+
+#[test]
+fn codes_that_a_double_would_merge_are_labels() {
+    let kind = |step: usize| {
+        table(vec![("c", words(50, |row| ((1 << 60) + step * row).to_string()))]).column("c")?.kind()
+    };
+    assert_eq!((kind(1).unwrap(), kind(1_000_000).unwrap()), (Kind::Text, Kind::Number));
 }
 
 #[test]
@@ -68,7 +115,7 @@ fn stray_words_are_errors_and_real_levels_are_not() {
     assert_fails(with("<LOD", 3, 100), &["`<LOD`"]);
     assert_fails(kind(&|row| format!("{}.5 mm", row % 20)), &["row 1", "the unit `mm`"]);
     assert_eq!(with("3+", 8, 3).unwrap(), Kind::Text);
-    for mark in ["?", "NA", "n/a", "-", "#DIV/0!", "None"] {
+    for mark in ["?", "NA", "n/a", "-", "#DIV/0!", "None", ".a", ".Z"] {
         assert_eq!(with(mark, 5, 100).unwrap(), Kind::Number, "{mark}");
     }
 }
@@ -98,6 +145,12 @@ proptest! {
             prop_assert_eq!(parse_number(&text, Point), Some(number));
             prop_assert_eq!(parse_number(&text.replace('.', ","), Comma), Some(number));
         }
+    }
+
+    #[test]
+    fn any_duration_survives_being_written(eighths in -20_000_000_000i64..20_000_000_000) {
+        let seconds = eighths as f64 / 8.0;
+        prop_assert_eq!(parse_duration(&format_duration(seconds)), Some(seconds));
     }
 
     #[test]

@@ -75,6 +75,9 @@ pub struct Comparison {
     pub methods: Vec<Entry>,
     /// The methods that could not.
     pub failures: Vec<Failure>,
+    /// What was decided about the data, what makes the figures less than they seem, and the failures.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
     #[serde(skip)]
     title: String,
     #[serde(skip)]
@@ -126,7 +129,12 @@ impl Comparison {
     ) -> Result<Self> {
         settings.check()?;
         let (encoder, encoded) = Encoder::fit(data.clone(), roles, runner)?;
-        encoded.notes.iter().for_each(|text| note(text));
+        let mut warnings = Vec::new();
+        let mut warn = |text: &String| {
+            note(text);
+            warnings.push(text.clone());
+        };
+        encoded.notes.iter().for_each(&mut warn);
         // With fewer rows, a target of whole numbers could be taken for the other task.
         let roles = &Roles { task: Some(encoder.task()), ..roles.clone() };
         let all_rows = test.is_none().then_some(encoded.rows.len());
@@ -148,8 +156,14 @@ impl Comparison {
         drop(encoded);
 
         let title = format!("Methods compared on {name}");
-        let mut comparison =
-            Self { train_rows: 0, methods: Vec::new(), failures: Vec::new(), title, facts: Vec::new() };
+        let mut comparison = Self {
+            train_rows: 0,
+            methods: Vec::new(),
+            failures: Vec::new(),
+            warnings: Vec::new(),
+            title,
+            facts: Vec::new(),
+        };
         let mut first_error = None;
         for (method, fit) in settings.contenders()? {
             note(&format!("fitting {method}"));
@@ -159,7 +173,7 @@ impl Comparison {
                 let evaluation =
                     Evaluation::measure(&model, &test, "the test data", &settings.metrics, true, runner)?;
                 if comparison.methods.is_empty() {
-                    evaluation.warnings().iter().for_each(|text| note(text));
+                    evaluation.warnings().iter().for_each(&mut warn);
                     let own = [("scored on", split.into()), ("level", settings.metrics.level.to_string())];
                     comparison.facts = own
                         .map(|(name, value)| (name.into(), value))
@@ -194,12 +208,13 @@ impl Comparison {
                 }
                 Err(Error::Interrupted) => return Err(Error::Interrupted),
                 Err(error) => {
-                    note(&format!("{method} failed: {error}"));
+                    warn(&format!("{method} failed: {error}"));
                     comparison.failures.push(Failure { method, error: error.to_string() });
                     first_error.get_or_insert(error);
                 }
             }
         }
+        comparison.warnings = warnings;
         comparison.mark();
         first_error.filter(|_| comparison.methods.is_empty()).map_or(Ok(comparison), Err)
     }

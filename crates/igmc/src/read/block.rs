@@ -10,6 +10,10 @@ pub(super) struct Parser {
     pub decimal: Option<Decimal>,
     /// For each column, whether to keep it as text even if it is all numbers.
     pub is_text: Vec<bool>,
+    /// Whether separators alone are a row of missing values.
+    pub keeps_blank_rows: bool,
+    /// Whether an empty line is one too.
+    pub keeps_blank_lines: bool,
 }
 
 /// Lines count from 0 at the start of the block.
@@ -89,9 +93,23 @@ impl Parser {
 
         while !cursor.is_done() {
             let line = cursor.lines;
-            if let Some(was_data) = skip_non_data(&mut cursor, width) {
-                if was_data {
-                    skipped.get_or_insert((line, 0)).1 += 1;
+            if let Some(passed) = skip_non_data(&mut cursor, self.separator, width) {
+                match passed {
+                    Passed::Blank(fields)
+                        if self.keeps_blank_lines || (self.keeps_blank_rows && fields > 1) =>
+                    {
+                        for cells in &mut columns {
+                            match cells {
+                                Cells::Numbers(numbers) => numbers.push(f64::NAN),
+                                Cells::Text(cells) => cells.push(""),
+                                _ => {}
+                            }
+                        }
+                        origin.record_line(rows, line);
+                        rows += 1;
+                    }
+                    Passed::Blank(1) if width > 1 => {}
+                    _ => skipped.get_or_insert((line, 0)).1 += 1,
                 }
                 continue;
             }
@@ -106,11 +124,11 @@ impl Parser {
                     let cell = cursor.field().map_err(|_| Fault::unclosed(cursor.lines))?.text(text);
                     match &mut columns[position] {
                         Cells::Text(cells) => cells.push(&cell),
-                        _ if is_text[position] => {}
-                        Cells::Numbers(numbers) | Cells::Dates(numbers) => match self.plain_number(&cell) {
+                        Cells::Numbers(numbers) if !is_text[position] => match self.plain_number(&cell) {
                             Some(number) => numbers.push(number),
                             None => is_text[position] = true,
                         },
+                        _ => {}
                     }
                 }
                 (position, more) = (position + taken.max(1), cursor.more());
@@ -167,18 +185,25 @@ impl Parser {
     }
 }
 
-/// Passes a blank row, or a line of comment that cannot be a row. Returns whether it is worth a mention.
+enum Passed {
+    /// With so many fields.
+    Blank(usize),
+    Comment,
+}
+
+/// Passes a blank row, or a line of comment that cannot be a row.
 #[inline]
-fn skip_non_data(cursor: &mut Cursor, width: usize) -> Option<bool> {
+fn skip_non_data(cursor: &mut Cursor, separator: u8, width: usize) -> Option<Passed> {
     match cursor.rest() {
         [b'0'..=b'9', ..] => None,
         [b'#', ..] | [b'`', b'`', b'`', ..] => {
             let mut ahead = *cursor;
             let is_comment = width > 1 || cursor.rest()[0] == b'`';
-            ahead.row(0).ok().filter(|&(_, fields)| fields == 1 && is_comment)?;
+            let is_prose = separator == b' ' && cursor.rest().starts_with(b"# ");
+            ahead.row(0).ok().filter(|&(_, fields)| (fields == 1 || is_prose) && is_comment)?;
             *cursor = ahead;
-            Some(true)
+            Some(Passed::Comment)
         }
-        _ => cursor.skip_blank_row().map(|fields| fields > 1 || width == 1),
+        _ => cursor.skip_blank_row().map(Passed::Blank),
     }
 }

@@ -14,7 +14,7 @@ use super::limits::LONGEST_ROW;
 use super::source::{Progress, Source, unreadable};
 use super::workbook::Sheet;
 use super::{Batches, Purpose, ReadOptions, dialect};
-use crate::table::{Decimal, Origin, Table, counted, fold_name, quote};
+use crate::table::{Cells, Decimal, Origin, Table, Tick, counted, fold_name, quote};
 use crate::{Error, Result, Runner};
 
 /// The bytes in a batch. It does not depend on the number of threads, and so neither do the batches.
@@ -38,14 +38,18 @@ pub(super) struct Delimited {
     batches: usize,
     /// The line of the first skipped row that might have been data, and how many there have been.
     skipped: Option<(usize, usize)>,
+    /// The places of a sheet's columns of durations.
+    durations: Vec<usize>,
 }
 
 impl Delimited {
     pub fn open(source: Source, options: &ReadOptions, purpose: &Purpose) -> Result<Self> {
         let (name, progress) = (source.name.clone(), source.progress.clone());
+        let mut origin = options.origin(&name);
         let mut reader = Self {
-            origin: options.origin(&name),
-            text: decoded(source, options)?,
+            text: decoded(source, options, &mut origin.notes)?,
+            origin,
+            durations: Vec::new(),
             name,
             progress,
             unparsed: Vec::new(),
@@ -74,6 +78,8 @@ impl Delimited {
         let source = Source::new(name.into(), Box::new(std::io::Cursor::new(sheet.text)), None)?;
         let mut reader = Self::open(source, &options, purpose)?;
         reader.origin.notes.splice(0..0, sheet.notes);
+        reader.origin.is_sheet = true;
+        (reader.durations, reader.parser.keeps_blank_lines) = (sheet.durations, purpose.every_row);
         Ok(reader)
     }
 
@@ -113,15 +119,20 @@ impl Delimited {
         let decimal = options.decimal.or(shown).or((separator == b',').then_some(Decimal::Point));
         let verbatim: Vec<_> = purpose.verbatim.iter().map(|name| fold_name(name)).collect();
         let is_text = layout.names.iter().map(|name| verbatim.contains(&fold_name(name))).collect();
-        self.parser = Parser { separator, decimal, is_text };
+        let (keeps_blank_rows, keeps_blank_lines) =
+            (purpose.every_row, purpose.every_row && layout.names.len() == 1);
+        self.parser = Parser { separator, decimal, is_text, keeps_blank_rows, keeps_blank_lines };
         (self.origin.decimal, self.origin.doubtful_points) = (decimal, separator == b';');
-        (self.origin.unnamed, self.origin.notes, self.names) = (layout.unnamed, layout.notes, layout.names);
+        (self.origin.unnamed, self.origin.doubtful_names) = (layout.unnamed, layout.doubtful_names);
+        self.origin.notes.extend(layout.notes);
+        self.names = layout.names;
 
         // The data starts after the last row above it, so that any blank rows between are counted.
-        let start = layout.first.checked_sub(1).map_or(starts[0], |above| {
-            let mut cursor = super::fields::Cursor::new(&head.as_bytes()[starts[above]..], separator);
-            starts[above] + cursor.row(0).map_or(0, |_| cursor.at)
-        });
+        let start =
+            layout.first.checked_sub(1).map_or(if declared.is_some() { starts[0] } else { 0 }, |above| {
+                let mut cursor = super::fields::Cursor::new(&head.as_bytes()[starts[above]..], separator);
+                starts[above] + cursor.row(0).map_or(0, |_| cursor.at)
+            });
         self.line += line_ends(&self.unparsed[..start]);
         self.unparsed.drain(..start);
         Ok(())
@@ -146,7 +157,13 @@ impl Delimited {
             } else {
                 whole_rows(&self.unparsed, self.parser.separator)
             };
-            if end > 0 || self.at_end {
+            if self.at_end {
+                // Blank lines after the last row are no rows.
+                let is_line_end = |byte: &&u8| b"\r\n".contains(byte);
+                self.unparsed.truncate(end - self.unparsed.iter().rev().take_while(is_line_end).count());
+                return Ok(Some(std::mem::take(&mut self.unparsed)));
+            }
+            if end > 0 {
                 let rest = self.unparsed.split_off(end);
                 return Ok(Some(std::mem::replace(&mut self.unparsed, rest)));
             }
@@ -192,6 +209,19 @@ impl Delimited {
         Ok(())
     }
 
+    fn with_durations(&self, table: Table) -> Result<Table> {
+        if self.durations.is_empty() {
+            return Ok(table);
+        }
+        let column = |column: crate::table::Column| {
+            let days = self.durations.contains(&column.position()).then(|| column.numbers().ok()).flatten();
+            let cells =
+                days.map_or_else(|| column.cells().clone(), |days| Cells::Durations(days.into(), Tick::Day));
+            (column.name().into(), cells)
+        };
+        Ok(Table::new(table.columns().map(column).collect())?.with_origin(table.origin))
+    }
+
     fn error(&self, fault: Fault) -> Error {
         Error::Data(format!("{}, line {}: {}", self.name, self.line + fault.line, fault.message))
     }
@@ -214,7 +244,7 @@ impl Batches for Delimited {
         if self.parsed.is_empty() && self.is_finished() {
             batch.iter_mut().for_each(|table| drop_totals(table, self.batches == 1));
         }
-        Ok(batch)
+        batch.map(|table| self.with_durations(table)).transpose()
     }
 
     fn fraction(&self) -> Option<f64> {
@@ -223,7 +253,7 @@ impl Batches for Delimited {
 }
 
 /// The source as UTF-8.
-fn decoded(source: Source, options: &ReadOptions) -> Result<Box<dyn Read + Send>> {
+fn decoded(source: Source, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Box<dyn Read + Send>> {
     let encoding = match &options.encoding {
         Some(label) => Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
             Error::Setting(format!(
@@ -237,7 +267,14 @@ fn decoded(source: Source, options: &ReadOptions) -> Result<Box<dyn Read + Send>
             let (head, first) = (source.head(), Encoding::ascii_valid_up_to(source.head()));
             let sample = &head[first.saturating_sub(64)..head.len().min(first + (64 << 10))];
             detector.feed(sample, source.head_is_all() && first + (64 << 10) >= head.len());
-            detector.guess(None, Utf8Detection::Allow)
+            let guess = detector.guess(None, Utf8Detection::Allow);
+            if guess != UTF_8 && Encoding::for_bom(head).is_none() {
+                let (name, guess) = (&source.name, guess.name());
+                notes.push(format!(
+                    "{name} is not UTF-8, and was read as {guess}, which is a guess; --encoding names another"
+                ));
+            }
+            guess
         }
     };
     let mut decoder = DecodeReaderBytesBuilder::new();

@@ -20,7 +20,8 @@ pub(super) fn first_rows(text: &str, separator: u8) -> Vec<(usize, Row)> {
         let (start, line) = (cursor.at, cursor.lines + 1);
         let Ok((fields, _)) = cursor.row(MOST_COLUMNS + 1) else { break };
         cells += fields.len();
-        rows.push((start, Row { line, cells: fields.iter().map(|field| field.text(text).into()).collect() }));
+        let texts = fields.iter().map(|field| field.text(text).into());
+        rows.push((start, Row { line, cells: texts.collect(), is_spaced: separator == b' ' }));
     }
     rows
 }
@@ -54,6 +55,7 @@ pub(super) fn separator(text: &str) -> u8 {
         (count, separator)
     });
     match agreeing.into_iter().max_by_key(|&(count, _)| count) {
+        Some((1.., separator)) if blanks_do_better(text, separator) => b' ',
         Some((1.., separator)) => separator,
         _ if splits_on_blanks(text) => b' ',
         _ => NONE,
@@ -72,6 +74,30 @@ fn splits_on_blanks(text: &str) -> bool {
         && 10 * (count + 1) >= 9 * rows.len()
         && rows.last().is_some_and(|(_, row)| has_number(row))
         && !rows[1..].iter().all(|(_, row)| is_one_value(row))
+}
+
+/// Whether blanks split every row evenly, where `separator` leaves several values in a field, or is a tab that
+/// only lines the columns up.
+fn blanks_do_better(text: &str, separator: u8) -> bool {
+    let with = |separator| {
+        let rows = first_rows(text, separator).into_iter().map(|(_, row)| row.cells);
+        Vec::from_iter(rows.filter(|cells| !cells[0].starts_with('#')))
+    };
+    let is_even = |rows: &[Vec<String>]| rows.iter().all(|cells| cells.len() == rows[0].len());
+    let is_several = |cell: &String| {
+        let numbers = cell.split_whitespace().filter(|word| Token::of(word) == Token::Number).count();
+        Token::of(cell) == Token::Word
+            && (numbers > 1 || (numbers == 1 && (cell.contains("  ") || cell.contains('"'))))
+    };
+    if !text.contains(' ') && separator != b'\t' {
+        return false;
+    }
+    let (blanks, others) = (with(b' '), with(separator));
+    let Some(width) = blanks.first().map(Vec::len).filter(|&width| width > 1 && is_even(&blanks)) else {
+        return false;
+    };
+    let crowded = others.iter().filter(|cells| cells.len() < width && cells.iter().any(is_several)).count();
+    2 * crowded > others.len() || (separator == b'\t' && !is_even(&others) && splits_on_blanks(text))
 }
 
 /// The commonest number of fields, and how many rows have it.

@@ -1,7 +1,7 @@
 //! The fields of delimited text.
 //!
-//! This is RFC 4180 with what the `csv` crate cannot take: padding before a quote, and runs of blanks as the
-//! separator. It also lets numbers be parsed in place, without finding their ends first.
+//! This is RFC 4180 with what the `csv` crate cannot take: padding before a quote, runs of blanks as the
+//! separator, and quotes that are doubled in one file and follow a backslash in another. It also lets numbers be parsed in place, without finding their ends first.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -20,14 +20,30 @@ pub(super) struct Cursor<'a> {
 /// Where one field is.
 pub(super) struct Field {
     range: Range<usize>,
-    quoted: bool,
+    quoting: Quoting,
+}
+
+/// How a quote within a field is written.
+#[derive(Clone, Copy)]
+enum Quoting {
+    /// The field is not quoted.
+    None,
+    Doubled,
+    /// After a backslash, as Spark and MySQL write it.
+    Escaped,
 }
 
 impl Field {
     /// The field without its quotes or padding. `text` is what the cursor was made from.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let inside = text[self.range.clone()].trim();
-        if self.quoted && inside.contains('"') { inside.replace("\"\"", "\"").into() } else { inside.into() }
+        match self.quoting {
+            Quoting::Doubled if inside.contains('"') => inside.replace("\"\"", "\"").into(),
+            Quoting::Escaped => {
+                Vec::from_iter(inside.split(r"\\").map(|part| part.replace("\\\"", "\""))).join("\\").into()
+            }
+            _ => inside.into(),
+        }
     }
 }
 
@@ -74,30 +90,72 @@ impl<'a> Cursor<'a> {
         at
     }
 
+    /// The quote that closes the one at `start`, where those between are doubled.
+    fn doubled_end(&self, start: usize) -> Option<usize> {
+        let mut end = start;
+        loop {
+            end += 1 + memchr::memchr(b'"', &self.bytes[end + 1..])?;
+            if self.bytes.get(end + 1) != Some(&b'"') {
+                return Some(end);
+            }
+            end += 1;
+        }
+    }
+
+    /// The same where those between are escaped.
+    fn escaped_end(&self, start: usize) -> Option<usize> {
+        let mut end = start;
+        loop {
+            end += 1 + memchr::memchr2(b'"', b'\\', self.bytes.get(end + 1..)?)?;
+            if self.bytes[end] == b'"' {
+                return Some(end);
+            }
+            end += 1;
+        }
+    }
+
+    /// Where a field ends, if the quote at `end` can close one.
+    fn after_quote(&self, end: usize) -> Option<usize> {
+        let after = if self.separator == b' ' { end + 1 } else { self.after_padding(end + 1) };
+        self.ends_field(after).then_some(after)
+    }
+
+    /// The quote that closes the one at `start`, and how those between are written.
+    fn closing_quote(&self, start: usize) -> Option<(usize, Quoting)> {
+        let first = start + 1 + memchr::memchr(b'"', &self.bytes[start + 1..])?;
+        let doubled =
+            if self.bytes.get(first + 1) == Some(&b'"') { self.doubled_end(start) } else { Some(first) };
+        if self.bytes[first - 1] == b'\\' {
+            // `"C:\"` is a whole field, unless the line goes on to close one that has a quote in it.
+            let doubled_closes = doubled.and_then(|end| self.after_quote(end)).is_some();
+            if let Some(end) =
+                self.escaped_end(start).filter(|&end| end > first && self.after_quote(end).is_some())
+                && (!doubled_closes || line_ends(&self.bytes[first..end]) == 0)
+            {
+                return Some((end, Quoting::Escaped));
+            }
+        }
+        Some((doubled?, Quoting::Doubled))
+    }
+
     /// Reads a field, and stops before the separator or the line end that follows it.
     pub fn field(&mut self) -> Result<Field, Unclosed> {
         let start = self.after_padding(self.at);
         let mut end = start;
         if self.bytes.get(start) == Some(&b'"') {
-            loop {
-                end += 1 + memchr::memchr(b'"', &self.bytes[end + 1..]).ok_or(Unclosed::SoFar)?;
-                if self.bytes.get(end + 1) != Some(&b'"') {
-                    break;
-                }
-                end += 1;
-            }
+            let quoting;
+            (end, quoting) = self.closing_quote(start).ok_or(Unclosed::SoFar)?;
             let lines = line_ends(&self.bytes[start..end]);
-            let after = if self.separator == b' ' { end + 1 } else { self.after_padding(end + 1) };
-            if self.ends_field(after) {
+            if let Some(after) = self.after_quote(end) {
                 (self.at, self.lines) = (after, self.lines + lines);
-                return Ok(Field { range: start + 1..end, quoted: true });
+                return Ok(Field { range: start + 1..end, quoting });
             }
             if lines > 0 {
                 return Err(Unclosed::Stray);
             }
         }
         self.at = self.field_end(end);
-        Ok(Field { range: start..self.at, quoted: false })
+        Ok(Field { range: start..self.at, quoting: Quoting::None })
     }
 
     /// Passes what follows a field. Returns whether the row goes on.

@@ -13,6 +13,8 @@ pub(super) const HEAD_ROWS: usize = 200;
 pub(super) struct Row {
     pub line: usize,
     pub cells: Vec<String>,
+    /// Whether blanks part the cells, so that the `#` of a comment is a cell of its own.
+    pub is_spaced: bool,
 }
 
 impl Row {
@@ -35,13 +37,43 @@ impl Row {
     }
 
     fn is_comment(&self) -> bool {
-        self.cell(0).starts_with("# ") || self.cell(0).starts_with("```")
+        (self.is_spaced && self.cell(0) == "#")
+            || self.cell(0).starts_with("# ")
+            || self.cell(0).starts_with("```")
     }
+
+    /// This line of comment as a name for each column of the rows `below`, if it has as many.
+    fn as_names(&self, below: &[Row]) -> Option<Self> {
+        let width = widest(below)?;
+        let mut cells = self.cells[..self.extent()].to_vec();
+        let rest = cells[0].strip_prefix('#')?.trim().to_owned();
+        match &cells[..] {
+            [_, ..] if rest.is_empty() => drop(cells.remove(0)),
+            [_] if width > 1 => {
+                cells =
+                    rest.split([' ', '\t', ',']).filter(|word| !word.is_empty()).map(String::from).collect()
+            }
+            // In `# of rooms`, or beside `# rooms`, the sign is a word of the name.
+            [_, others @ ..]
+                if rest.starts_with("of ")
+                    || others.iter().any(|name| name.starts_with('#') || *name == rest) => {}
+            _ => cells[0] = rest,
+        }
+        let are_words = cells.iter().any(|name| Token::of(name) == Token::Word);
+        (cells.len() == width && are_words).then_some(Self { cells, ..*self })
+    }
+}
+
+/// The greatest extent of the rows that are not comments.
+fn widest(rows: &[Row]) -> Option<usize> {
+    rows.iter().filter(|row| !row.is_comment()).map(Row::extent).max()
 }
 
 pub(super) struct Layout {
     pub names: Vec<String>,
     pub unnamed: bool,
+    /// The names come from a line that may be a mere comment.
+    pub doubtful_names: bool,
     /// The index of the first row of data.
     pub first: usize,
     /// For each column, whether it seems to hold numbers or dates.
@@ -70,6 +102,11 @@ impl Layout {
             },
         };
         let mut notes = Vec::new();
+        // NumPy writes its header as the last line of comment.
+        let commented = header.or(first.checked_sub(1)).filter(|&at| rows[at].is_comment());
+        let commented = commented.and_then(|at| Some((at, rows[at].as_names(&rows[at + 1..])?)));
+        let is_doubtful = header.is_none() && commented.is_some();
+        let header = header.or(commented.as_ref().map(|&(at, _)| at));
         if let Some(header @ 1..) = header.filter(|_| stated.is_none()) {
             let line = rows[header].line;
             notes.push(format!("{name}: took line {line} for the column names and skipped what is above it"));
@@ -87,11 +124,14 @@ impl Layout {
 
         let data = &rows[first..];
         let names = match header {
-            Some(header) => names(&rows[header], data),
-            None => (0..data.iter().map(Row::extent).max().unwrap_or(0)).map(Table::default_name).collect(),
+            Some(header) => names(commented.as_ref().map_or(&rows[header], |(_, names)| names), data),
+            None => (0..widest(data).unwrap_or(0)).map(Table::default_name).collect(),
         };
         let numeric = (0..names.len()).map(|column| body.numeric.contains(&column)).collect();
-        Ok(Self { names, unnamed: header.is_none(), first, numeric, notes })
+        let is_numbered =
+            |name: &String| name.strip_prefix('x').is_some_and(|rest| rest.parse::<usize>().is_ok());
+        let doubtful_names = is_doubtful && !names.iter().any(is_numbered);
+        Ok(Self { names, unnamed: header.is_none(), doubtful_names, first, numeric, notes })
     }
 }
 
@@ -112,7 +152,8 @@ impl Body {
             }
             _ => rows.len(),
         };
-        let later = &rows[end / 2..end];
+        let start = rows[..end - 1].iter().take_while(|row| row.is_comment()).count();
+        let later = &rows[start.max(end / 2)..end];
         let mut filled: Vec<_> = later.iter().map(|row| row.filled().count()).collect();
         filled.sort_unstable();
         let is_numeric = |&column: &usize| {
@@ -224,8 +265,9 @@ fn names(header: &Row, data: &[Row]) -> Vec<String> {
 /// Removes a last row that sums up the others. `is_whole` says that no rows came before these.
 pub(super) fn drop_totals(table: &mut Table, is_whole: bool) {
     const WORDS: [&str; 4] = ["total", "totals", "grand total", "sum"];
-    let Some(last) = table.rows().checked_sub(1).filter(|&last| last >= 3 || !is_whole) else { return };
-    let Some(column) = table.columns().find(|column| !column.text(last).is_empty()) else { return };
+    let first_filled = |row| Some((row, table.columns().find(|column| !column.text(row).is_empty())?));
+    let last = (0..table.rows()).rev().find_map(first_filled);
+    let Some((last, column)) = last.filter(|&(last, _)| last >= 3 || !is_whole) else { return };
     let word = column.text(last).into_owned();
     let is_summary = |cell: &str| WORDS.contains(&fold(cell).trim_end_matches(':'));
     if table.names().len() > 1 && is_summary(&word) && !(0..last).any(|row| is_summary(&column.text(row))) {

@@ -7,23 +7,32 @@ mod dialect;
 mod digits;
 mod fields;
 mod header;
+mod json;
+mod kept;
 mod labels;
 pub mod limits;
 mod options;
 mod parquet;
+mod parts;
 mod pictures;
+mod serial;
 mod source;
 mod workbook;
 
+use std::any::Any;
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
+use self::kept::Holds;
 pub use self::options::ReadOptions;
+pub(crate) use self::parts::is_part;
 pub use self::pictures::conform;
 pub(crate) use self::pictures::is_picture;
 pub(crate) use self::source::unreadable;
 use self::source::{Format, Source};
-use crate::table::{Data, Images, Kind, Table, quote};
+use crate::table::{Cells, Data, Images, Kind, Origin, Table, list, quote};
 use crate::{Error, Result, Runner, Shape, memory};
 
 /// A format that is read a part at a time.
@@ -33,6 +42,22 @@ trait Batches: Send {
 
     /// The share of the file that has been handed out, if it is known.
     fn fraction(&self) -> Option<f64>;
+
+    /// A column of the latest batch as the file stores it, if it has a type and is to be copied.
+    fn stored(&self, _name: &str) -> Option<&Cells> {
+        None
+    }
+}
+
+/// The origin of the batch that follows so many rows of a file with no lines. It takes the notes so far.
+fn origin_from_row(origin: &mut Origin, rows_before: usize) -> Origin {
+    let notes = std::mem::take(&mut origin.notes);
+    Origin { notes, lines: vec![(0, rows_before + 1)], counts_rows: true, ..origin.clone() }
+}
+
+fn nested_note(file: &str, columns: &[impl AsRef<str>]) -> Option<String> {
+    (!columns.is_empty())
+        .then(|| format!("{file}: skipped {}, as lists and structures are not read", list(columns)))
 }
 
 /// Enough batches to keep the threads evenly busy, and few enough to take little memory.
@@ -47,12 +72,20 @@ pub struct Purpose {
     pub shape: Option<Shape>,
     /// Columns whose text must be kept as written, even if it spells numbers.
     pub verbatim: Vec<String>,
+    /// Columns that will be [copied](Reader::copy) to a format that has types.
+    pub typed: Vec<String>,
+    /// Whether a row with no values is still a row, so that results can be pasted beside the file.
+    pub every_row: bool,
 }
 
 /// Reads data in batches, so that a table need not fit in memory.
 pub struct Reader {
     name: String,
     content: Content,
+    /// What the columns to copy hold, where the format does not say.
+    holds: Vec<(String, Holds)>,
+    /// The type that each column was first copied with.
+    types: HashMap<String, Arc<dyn Any + Send + Sync>>,
 }
 
 enum Content {
@@ -61,13 +94,37 @@ enum Content {
 }
 
 impl Reader {
-    /// Opens a file, a folder of images, or standard input.
+    /// Opens a file, a folder of images or of a table's parts, or standard input.
     pub fn open(path: &Path, options: &ReadOptions, purpose: &Purpose, runner: &Runner) -> Result<Self> {
-        if path.is_dir() {
-            let data = pictures::folder(path, options, purpose.shape, runner)?;
-            return Self::whole(path.display().to_string(), data, options, purpose);
+        let can_reread = path != Path::new("-") && (path.is_file() || path.is_dir());
+        if purpose.typed.is_empty() || purpose.shape.is_some() || !can_reread {
+            return Self::at(path, options, purpose, runner);
         }
-        Self::of(Source::open(path)?, options, purpose, runner)
+        let holds = Self::at(path, options, purpose, runner)?.survey(&purpose.typed, runner)?;
+        let mut purpose = purpose.clone();
+        let text = holds.iter().filter(|(_, holds)| *holds == Holds::Text);
+        purpose.verbatim.extend(text.map(|(name, _)| name.clone()));
+        Ok(Self { holds, ..Self::at(path, options, &purpose, runner)? })
+    }
+
+    fn at(path: &Path, options: &ReadOptions, purpose: &Purpose, runner: &Runner) -> Result<Self> {
+        if !path.is_dir() {
+            return Self::of(Source::open(path)?, options, purpose, runner);
+        }
+        let (name, files) = (path.display().to_string(), pictures::files_in(path)?);
+        match parts::Parts::open(path, &files, options, purpose, runner)? {
+            Some(parts) => Ok(Self::with(name, Content::Batches(Box::new(parts)))),
+            None => Self::whole(
+                name,
+                pictures::folder(path, files, options, purpose.shape, runner)?,
+                options,
+                purpose,
+            ),
+        }
+    }
+
+    fn with(name: String, content: Content) -> Self {
+        Self { name, content, holds: Vec::new(), types: HashMap::new() }
     }
 
     /// Reads the bytes of a file from anywhere. `name` is for messages.
@@ -83,7 +140,7 @@ impl Reader {
 
     fn of(source: Source, options: &ReadOptions, purpose: &Purpose, runner: &Runner) -> Result<Self> {
         let name = source.name.clone();
-        let batches = |batches| Ok(Self { name: name.clone(), content: Content::Batches(batches) });
+        let batches = |batches| Ok(Self::with(name.clone(), Content::Batches(batches)));
         let data = match source.format()? {
             Format::Delimited => {
                 return batches(Box::new(delimited::Delimited::open(source, options, purpose)?));
@@ -92,7 +149,8 @@ impl Reader {
                 let sheet = workbook::sheet(source, options, runner)?;
                 return batches(Box::new(delimited::Delimited::of_sheet(&name, sheet, options, purpose)?));
             }
-            Format::Parquet => return batches(Box::new(parquet::Parquet::open(source, options)?)),
+            Format::Parquet => return batches(Box::new(parquet::Parquet::open(source, options, purpose)?)),
+            Format::Json => return batches(Box::new(json::Json::open(source, options, runner)?)),
             Format::Idx => array::idx(source, options, purpose.shape)?,
             Format::Npy => array::npy(source, options, purpose.shape)?,
             Format::Picture => pictures::single(source, options, purpose.shape)?,
@@ -111,7 +169,7 @@ impl Reader {
             *images = conform(images, shape)?;
             data.table.origin.notes.push(format!("{name}: converted the images from {from} to {to}"));
         }
-        Ok(Self { name, content: Content::Whole(Some(Box::new(data))) })
+        Ok(Self::with(name, Content::Whole(Some(Box::new(data)))))
     }
 
     /// The next rows. The first call gives a batch even if it has none.
@@ -121,6 +179,10 @@ impl Reader {
             Content::Batches(batches) => Ok(batches.next(runner)?.map(Data::from)),
             Content::Whole(data) => Ok(data.take().map(|data| *data)),
         }
+    }
+
+    fn stored(&self, name: &str) -> Option<&Cells> {
+        if let Content::Batches(batches) = &self.content { batches.stored(name) } else { None }
     }
 
     fn several_batches(&mut self, runner: &Runner) -> Result<Vec<Data>> {

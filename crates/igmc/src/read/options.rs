@@ -43,7 +43,7 @@ const HEADING: &str = "Reading files (worked out from the file unless given)";
 impl ReadOptions {
     /// The origin of a table that is read from the file `name` with these options.
     pub(super) fn origin(&self, name: &str) -> Origin {
-        let stated = Spelling { decimal: self.decimal, dates: self.dates };
+        let stated = Spelling { decimal: self.decimal, dates: self.dates, ..Spelling::default() };
         Origin { file: Some(name.into()), stated, decimal: self.decimal, ..Origin::default() }
     }
 }

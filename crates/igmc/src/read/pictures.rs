@@ -34,13 +34,14 @@ pub(super) fn single(mut source: Source, options: &ReadOptions, wanted: Option<S
 /// Every image in a folder, in order of path. Those in subfolders have them as their labels.
 pub(super) fn folder(
     root: &Path,
+    files: Vec<PathBuf>,
     options: &ReadOptions,
     wanted: Option<Shape>,
     runner: &Runner,
 ) -> Result<Data> {
     let name = root.display().to_string();
     let mut origin = options.origin(&name);
-    let (paths, others): (Vec<_>, Vec<_>) = files_in(root)?.into_iter().partition(|path| is_picture(path));
+    let (paths, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| is_picture(path));
     let relative = |path: &PathBuf| {
         let parts = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy());
         parts.collect::<Vec<_>>().join("/")
@@ -49,7 +50,9 @@ pub(super) fn folder(
         (paths.iter().map(relative).collect(), others.iter().map(relative).collect());
     if paths.is_empty() {
         let others = if others.is_empty() { String::new() } else { format!(", only {}", list(&others)) };
-        return Err(Error::Data(format!("{name} is a folder with no PNG or JPEG images{others}")));
+        return Err(Error::Data(format!(
+            "{name} is a folder with no PNG or JPEG images and no parts of a table{others}"
+        )));
     }
     if let Some(other) = others.first() {
         let (count, other) = (counted(others.len(), "file"), crate::table::quote(other));
@@ -79,7 +82,7 @@ pub(crate) fn is_picture(path: &Path) -> bool {
 }
 
 /// The files under `root`, without hidden ones and those that archivers and file managers leave behind.
-fn files_in(root: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn files_in(root: &Path) -> Result<Vec<PathBuf>> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0

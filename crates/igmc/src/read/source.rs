@@ -19,6 +19,7 @@ const HEAD: u64 = 4 << 20;
 pub(super) enum Format {
     Delimited,
     Idx,
+    Json,
     Npy,
     Parquet,
     Picture,
@@ -121,9 +122,8 @@ impl Source {
             | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 "is compressed, and not with gzip; decompress it, or pipe it in as -"
             }
-            _ if starts(b"{\"") || starts(b"[{") || starts(b"[\n") || starts(b"{\n") => {
-                "is JSON; save it as CSV or Parquet"
-            }
+            head if super::json::Json::starts(head) => return Ok(Format::Json),
+            _ if starts(b"[\n") || starts(b"[[") => "is JSON of lists; it needs an object for each row",
             _ => return Ok(Format::Delimited),
         };
         Err(Error::Data(format!("{} {refusal}", self.name)))

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 
-use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::header::HEAD_ROWS;
+use super::serial::Tally;
 use super::source::{Source, unreadable};
 use super::{ReadOptions, limits};
 use crate::table::{Decimal, counted, fold, list, quote};
@@ -22,6 +23,8 @@ pub(super) struct Sheet {
     /// The decimal mark, if numbers that were typed as text show one.
     pub decimal: Option<Decimal>,
     pub notes: Vec<String>,
+    /// The places of the columns whose numbers are durations in days.
+    pub durations: Vec<usize>,
     cells: usize,
 }
 
@@ -118,7 +121,15 @@ impl io::Write for MergeSearch {
 }
 
 /// A row's number and its filled cells, each with its column. Both count from 0.
-type Row = (u32, Vec<(u32, String)>);
+type Row = (u32, Vec<(u32, Cell)>);
+
+#[derive(Clone)]
+enum Cell {
+    /// A field of tab-separated text.
+    Field(String),
+    /// It is spelled once its column has shown what it holds.
+    Serial(ExcelDateTime),
+}
 
 struct Writer<'a> {
     name: &'a str,
@@ -130,6 +141,7 @@ struct Writer<'a> {
     lines: u32,
     /// The cells outside those columns.
     outside: usize,
+    tallies: HashMap<u32, Tally>,
 }
 
 impl<'a> Writer<'a> {
@@ -142,6 +154,7 @@ impl<'a> Writer<'a> {
             columns: None,
             lines: 0,
             outside: 0,
+            tallies: HashMap::new(),
         }
     }
 
@@ -158,31 +171,42 @@ impl<'a> Writer<'a> {
         // A cell that is merged down a column holds for every row that it spans.
         let down = merged.iter().filter(|area| area.start.1 == area.end.1);
         let last_rows: HashMap<_, _> = down.map(|area| (area.start, area.end.0)).collect();
-        let mut spanning: Vec<(u32, (u32, String))> = Vec::new();
+        let mut spanning: Vec<(u32, (u32, Cell))> = Vec::new();
 
         let (mut cells, mut row) = (workbook.worksheet_cells_reader(title).map_err(damaged)?, Row::default());
         let mut typed = Vec::new();
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            let ((line, column), text) = (cell.get_position(), text_of(cell.get_value()));
-            if text.is_empty() {
-                continue;
+            let (line, column) = cell.get_position();
+            match cell.get_value() {
+                DataRef::DateTime(serial) => self.tallies.entry(column).or_default().add(serial),
+                DataRef::Float(_) => self.tallies.entry(column).or_default().numbers += 1,
+                _ => {}
             }
+            let Some(cell) = cell_of(cell.get_value()) else { continue };
             if line != row.0 {
                 spanning.retain(|(last_row, _)| *last_row >= line);
                 let carried = spanning.iter().map(|(_, cell)| cell.clone()).collect();
                 self.add(std::mem::replace(&mut row, (line, carried)))?;
             }
             spanning
-                .extend(last_rows.get(&(line, column)).map(|&last_row| (last_row, (column, text.clone()))));
-            if typed.len() < 10_000 && text.len() < 40 && text.contains(['.', ',']) {
+                .extend(last_rows.get(&(line, column)).map(|&last_row| (last_row, (column, cell.clone()))));
+            if let Cell::Field(text) = &cell
+                && typed.len() < 10_000
+                && text.len() < 40
+                && text.contains(['.', ','])
+            {
                 typed.push(text.clone());
             }
-            row.1.push((column, text));
+            row.1.push((column, cell));
         }
         self.add(row)?;
         self.flush()?;
 
-        let Self { mut sheet, name, outside, .. } = self;
+        let Self { mut sheet, name, outside, tallies, columns, .. } = self;
+        let durations = tallies.iter().filter(|(_, tally)| tally.holds_durations());
+        let first = columns.unwrap_or_default().0;
+        sheet.durations =
+            durations.filter_map(|(column, _)| Some(column.checked_sub(first)? as usize)).collect();
         sheet.decimal = options.decimal.or(Decimal::shown_by(typed.iter().map(String::as_str)));
         let mark = if sheet.decimal == Some(Decimal::Comma) { b',' } else { b'.' };
         sheet.text.iter_mut().filter(|byte| MARK.as_bytes() == [**byte]).for_each(|byte| *byte = mark);
@@ -225,7 +249,13 @@ impl<'a> Writer<'a> {
             cells.dedup_by_key(|(column, _)| *column);
             text.extend(std::iter::repeat_n(b'\n', line.min(MOST.0).saturating_sub(self.lines) as usize));
             let mut at = first;
-            for (column, cell) in cells.into_iter().chain([(last, "\n".into())]) {
+            for (column, cell) in cells.into_iter().chain([(last, Cell::Field("\n".into()))]) {
+                let cell = match cell {
+                    Cell::Field(text) => text,
+                    Cell::Serial(serial) => {
+                        self.tallies[&column].spell(&serial).unwrap_or_else(|| marked(serial.as_f64()))
+                    }
+                };
                 text.extend(std::iter::repeat_n(b'\t', (column - at) as usize).chain(cell.bytes()));
                 at = column;
             }
@@ -235,29 +265,25 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// A cell as a field of tab-separated text.
-fn text_of(value: &DataRef) -> String {
+fn marked(number: f64) -> String {
+    number.to_string().replace('.', MARK)
+}
+
+/// A cell, unless it is empty.
+fn cell_of(value: &DataRef) -> Option<Cell> {
     let typed = |text: &str| {
         let text = text.replace(char::is_control, " ");
         if text.contains('"') { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.trim().into() }
     };
-    match value {
+    let text = match value {
         DataRef::Empty => String::new(),
         DataRef::Error(_) => "#N/A".into(),
         DataRef::Bool(truth) => truth.to_string(),
         DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => number.to_string().replace('.', MARK),
-        DataRef::DateTime(span) if span.is_duration() => span.as_f64().to_string().replace('.', MARK),
-        DataRef::DateTime(moment) => match (moment.to_ymd_hms_milli(), moment.as_f64() < 1.0) {
-            ((.., hour, minute, second, milli), true) => {
-                format!("{hour:02}:{minute:02}:{second:02}.{milli:03}")
-            }
-            ((year, month, day, 0, 0, 0, 0), _) => format!("{year:04}-{month:02}-{day:02}"),
-            ((year, month, day, hour, minute, second, milli), _) => {
-                format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}")
-            }
-        },
+        DataRef::Float(number) => marked(*number),
+        DataRef::DateTime(serial) => return Some(Cell::Serial(*serial)),
         DataRef::SharedString(text) => typed(text),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => typed(text),
-    }
+    };
+    (!text.is_empty()).then_some(Cell::Field(text))
 }

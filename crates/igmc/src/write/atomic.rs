@@ -8,6 +8,7 @@ use same_file::Handle;
 use tempfile::{Builder, TempPath};
 
 use super::unwritable;
+use crate::read::{is_part, is_picture};
 use crate::{Error, Result};
 
 /// A file being written. Unless it is committed, its destination is left as it was.
@@ -42,7 +43,7 @@ impl AtomicFile {
             return Ok(Self { file, destination: path.into(), draft: Draft::None, name });
         }
         // A link stays a link, and the file that it leads to is replaced.
-        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let destination = end_of_links(path)?;
         let (file, draft) = draft_in(folder_of(&destination))?;
         if let Some(permissions) = existing.map(|about| about.permissions()) {
             if permissions.readonly() {
@@ -96,6 +97,18 @@ impl Write for AtomicFile {
     }
 }
 
+/// Where `path` leads, whether or not a file is there yet.
+fn end_of_links(path: &Path) -> io::Result<PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = folder_of(&path).join(target);
+    }
+    Err(io::Error::other("its links go round in a circle"))
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
@@ -142,10 +155,9 @@ pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path
     if let (Ok(existing), Ok(resolved)) = (Handle::from_path(output), fs::canonicalize(output)) {
         let is_input = |input: &Path| match input {
             _ if input == Path::new("-") => Handle::stdin().is_ok_and(|input| input == existing),
-            _ if input.is_dir() => {
-                crate::read::is_picture(output)
-                    && fs::canonicalize(input).is_ok_and(|folder| resolved.starts_with(folder))
-            }
+            _ if input.is_dir() => fs::canonicalize(input).is_ok_and(|folder| {
+                (is_picture(output) && resolved.starts_with(&folder)) || is_part(&folder, &resolved)
+            }),
             _ => input.is_file() && Handle::from_path(input).is_ok_and(|input| input == existing),
         };
         if inputs.into_iter().any(is_input) {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, presets};
 
+use crate::stored::ColumnType;
 use crate::table::{Cells, Table};
 
 /// Numbers have the fewest digits that read back exactly, and a missing one is empty.
@@ -55,11 +56,20 @@ pub(super) fn json(
         for (column, key) in table.columns().zip(&keys) {
             write!(bytes, "{}{key}:", if column.position() == 0 { "" } else { "," })?;
             match column.cells() {
-                Cells::Numbers(values) | Cells::Dates(values) if !values[row].is_finite() => {
+                Cells::Numbers(values) | Cells::Dates(values) | Cells::Durations(values, _)
+                    if !values[row].is_finite() =>
+                {
                     bytes.extend(b"null")
                 }
                 Cells::Numbers(values) => bytes.extend(exact(values[row], &mut digits).as_bytes()),
-                cells => serde_json::to_writer(&mut bytes, &cells.get(row))?,
+                cells => match (ColumnType::of(cells), cells.get(row)) {
+                    (Some((_, stored)), _) if stored.values[row].is_none() => bytes.extend(b"null"),
+                    (Some((kind, _)), text) if kind.is_literal() => {
+                        let is_finite = !matches!(&*text, "" | "inf" | "-inf" | "NaN");
+                        bytes.extend(if is_finite { text.to_lowercase() } else { "null".into() }.bytes());
+                    }
+                    (_, text) => serde_json::to_writer(&mut bytes, &text)?,
+                },
             }
         }
         write!(bytes, "}}{after}")?;

@@ -86,3 +86,17 @@ fn links_and_permissions_survive_and_an_input_is_known_under_any_name() {
         assert_fails(write::check_output(name, [&*file]), &["also an input"]);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_dangling_link_has_its_target_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second, circle] = ["first", "second", "circle"].map(|name| folder.path().join(name));
+    for (link, target) in [(&first, "second"), (&second, "result"), (&circle, "circle")] {
+        std::os::unix::fs::symlink(target, link).unwrap();
+    }
+    igmc::write::atomically(&first, b"new").unwrap();
+    assert!(first.is_symlink() && second.is_symlink());
+    assert_eq!(std::fs::read(folder.path().join("result")).unwrap(), b"new");
+    crate::assert_fails(igmc::write::atomically(&circle, b"new"), &["circle"]);
+}

@@ -63,7 +63,8 @@ impl Arguments {
         let samples = match &self.data {
             Some(path) => {
                 // The groups 1.1 and 1.10 would be one as numbers.
-                let purpose = Purpose { shape: None, verbatim: Vec::from_iter(self.selection.by.clone()) };
+                let purpose =
+                    Purpose { verbatim: Vec::from_iter(self.selection.by.clone()), ..Purpose::default() };
                 let selected = self.selection.apply(&console.read_table(&purpose, path, &self.reading)?)?;
                 console.notes(&selected.notes);
                 selected.samples

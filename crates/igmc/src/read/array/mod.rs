@@ -1,13 +1,15 @@
 //! Arrays in the idx and npy formats: one or two dimensions are a table, and three or four are images.
 
+mod values;
+
 use std::cmp::Ordering;
 
 use ndarray::{ArrayD, IxDyn, ShapeBuilder};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order, TimeUnits, TypeChar};
 
 use super::source::Source;
 use super::{ReadOptions, limits};
-use crate::table::{Cells, Data, Images, Pixels, Table};
+use crate::table::{Data, Images, Pixels, Table};
 use crate::{Error, Result, Shape, memory};
 
 /// The bytes that are decoded at a time: whole values, and few enough to stay in cache.
@@ -21,6 +23,7 @@ struct Header {
     size: usize,
     big_endian: bool,
     fortran_order: bool,
+    time_unit: Option<TimeUnits>,
 }
 
 /// An idx file: two zero bytes, a type, a count of dimensions, their sizes, and the values, all big-endian.
@@ -44,7 +47,8 @@ pub(super) fn idx(mut source: Source, options: &ReadOptions, wanted: Option<Shap
             source.name
         )));
     }
-    Header { dimensions, kind, size, big_endian: true, fortran_order: false }.read(source, options, wanted)
+    Header { dimensions, kind, size, big_endian: true, fortran_order: false, time_unit: None }
+        .read(source, options, wanted)
 }
 
 /// A NumPy file.
@@ -66,13 +70,18 @@ pub(super) fn npy(mut source: Source, options: &ReadOptions, wanted: Option<Shap
     let size = match (element.type_char(), element.num_bytes()) {
         (TypeChar::Bool | TypeChar::Int | TypeChar::Uint, Some(size @ (1 | 2 | 4 | 8)))
         | (TypeChar::Float, Some(size @ (2 | 4 | 8)))
-        | (TypeChar::UnicodeStr, Some(size @ 1..)) => size,
+        | (TypeChar::DateTime | TypeChar::TimeDelta, Some(size @ 8))
+        | (TypeChar::UnicodeStr | TypeChar::ByteStr, Some(size @ 1..)) => size,
         (TypeChar::Object, _) => {
             return Err(Error::Data(format!(
                 "{name} holds pickled objects, which could run code; save it after .astype(float) or .astype(str)"
             )));
         }
-        _ => return Err(Error::Data(format!("{name} holds values of type {element}; save numbers or text"))),
+        _ => {
+            return Err(Error::Data(format!(
+                "{name} holds values of type {element}; save numbers, times or text"
+            )));
+        }
     };
     let header = Header {
         dimensions: header.shape().iter().map(|&size| size as usize).collect(),
@@ -80,11 +89,16 @@ pub(super) fn npy(mut source: Source, options: &ReadOptions, wanted: Option<Shap
         size,
         big_endian: element.endianness() == Endianness::Big,
         fortran_order: header.order() == Order::Fortran,
+        time_unit: element.time_units(),
     };
     header.read(source, options, wanted)
 }
 
 impl Header {
+    fn holds_numbers(&self) -> bool {
+        matches!(self.kind, TypeChar::Bool | TypeChar::Int | TypeChar::Uint | TypeChar::Float)
+    }
+
     fn read(self, mut source: Source, options: &ReadOptions, wanted: Option<Shape>) -> Result<Data> {
         let name = source.name.clone();
         if !(1..=4).contains(&self.dimensions.len()) || self.dimensions[1..].contains(&0) {
@@ -93,8 +107,7 @@ impl Header {
                 "{name} has the shape {shape:?}; a table is rows × columns, and images are count × height × width"
             )));
         }
-        let images =
-            self.image_layout(wanted, options.transpose).filter(|_| self.kind != TypeChar::UnicodeStr);
+        let images = self.image_layout(wanted, options.transpose).filter(|_| self.holds_numbers());
         limits::check_rows(&name, self.dimensions[0])?;
         match images {
             Some((shape, _)) => limits::check_pixels(&name, shape.size() / shape.channels.min(4))?,
@@ -192,68 +205,6 @@ impl Header {
         let stored = stored.map_err(misshapen)?;
         let images = stored.to_shape(axes.sizes).map_err(misshapen)?.permuted_axes(axes.order);
         Ok(images.iter().cloned().collect())
-    }
-
-    /// `next_part` hands over up to so many more bytes.
-    fn table(&self, next_part: &mut dyn FnMut(usize) -> Result<Vec<u8>>) -> Result<Table> {
-        let (rows, width) = (self.dimensions[0], product(&self.dimensions[1..]));
-        let named = |cells: Vec<Cells>| Table::new((0..).map(Table::default_name).zip(cells).collect());
-        if self.kind == TypeChar::UnicodeStr {
-            let bytes = next_part(usize::MAX)?;
-            let at =
-                |row, column| if self.fortran_order { column * rows + row } else { row * width + column };
-            let cell = |row, column| self.text(&bytes[at(row, column) * self.size..][..self.size]);
-            return named(
-                (0..width).map(|column| Cells::text((0..rows).map(|row| cell(row, column)))).collect(),
-            );
-        }
-        if self.fortran_order {
-            let column = |_| Ok(self.numbers(&next_part(rows.saturating_mul(self.size))?).into());
-            return named((0..width).map(column).collect::<Result<_>>()?);
-        }
-        let mut columns = Vec::from_iter((0..width).map(|_| Vec::with_capacity(rows)));
-        let rows_a_part = (PART / (width * self.size)).max(32);
-        for _ in 0..rows.div_ceil(rows_a_part).max(1) {
-            let part = self.numbers(&next_part(rows_a_part * width * self.size)?);
-            for (at, column) in columns.iter_mut().enumerate() {
-                column.extend(part.chunks_exact(width).map(|row| row[at]));
-            }
-        }
-        named(columns.into_iter().map(Cells::Numbers).collect())
-    }
-
-    fn numbers(&self, bytes: &[u8]) -> Vec<f64> {
-        match (self.kind, self.size, self.big_endian) {
-            (TypeChar::Float, 8, false) => {
-                bytes.as_chunks().0.iter().map(|&one| f64::from_le_bytes(one)).collect()
-            }
-            (TypeChar::Float, 4, false) => {
-                bytes.as_chunks().0.iter().map(|&one| f32::from_le_bytes(one).into()).collect()
-            }
-            _ => bytes.chunks_exact(self.size).map(|value| self.number(value)).collect(),
-        }
-    }
-
-    fn bits(&self, value: &[u8]) -> u64 {
-        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        if self.big_endian { value.iter().fold(0, append) } else { value.iter().rev().fold(0, append) }
-    }
-
-    fn number(&self, value: &[u8]) -> f64 {
-        let (bits, unused) = (self.bits(value), 64 - 8 * self.size);
-        match (self.kind, self.size) {
-            (TypeChar::Float, 2) => half::f16::from_bits(bits as u16).into(),
-            (TypeChar::Float, 4) => f32::from_bits(bits as u32).into(),
-            (TypeChar::Float, _) => f64::from_bits(bits),
-            (TypeChar::Int, _) => ((bits << unused) as i64 >> unused) as f64,
-            _ => bits as f64,
-        }
-    }
-
-    /// UTF-32, padded with zeros.
-    fn text(&self, value: &[u8]) -> String {
-        let codes = value.chunks_exact(4).map(|code| self.bits(code) as u32).take_while(|&code| code != 0);
-        codes.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
     }
 }
 
