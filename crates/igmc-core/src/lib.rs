@@ -10,6 +10,7 @@ mod imported;
 pub mod measures;
 pub mod methods;
 pub mod metrics;
+pub mod monitor;
 pub mod prediction;
 mod predictor;
 pub mod retrain;

@@ -15,6 +15,8 @@ use crate::{Error, Result, Runner};
 #[derive(Clone, Copy)]
 struct Outcome {
     confidence: f64,
+    /// The probability of the last class.
+    last: f64,
     log_loss: f64,
     squared_error: f64,
     right: bool,
@@ -85,9 +87,10 @@ pub(super) fn evaluate(
         scores.0.extend(score_sets(outcomes.iter().filter_map(|row| row.set).collect()).0);
         (scores, reliability, by_class(&outcomes, labels, classes))
     };
-    let ((risk_coverage, area), (mut scores, reliability, outputs)) =
-        runner.install(|| rayon::join(risks, rest));
-    scores.0.push((Metric::Aurc, Some(area)));
+    let ranking = || (classes == 2).then(|| (Metric::Auroc, auroc(&outcomes, labels)));
+    let (((risk_coverage, area), ranking), (mut scores, reliability, outputs)) =
+        runner.install(|| rayon::join(|| rayon::join(risks, ranking), rest));
+    scores.0.extend([(Metric::Aurc, Some(area))].into_iter().chain(ranking));
     let curves = vec![Curves { reliability, risk_coverage }];
     Ok(Metrics { rows: labels.len(), level: settings.level, scores, unseen_labels, outputs, curves })
 }
@@ -102,6 +105,7 @@ fn outcomes(prediction: &Prediction, labels: &[u32], level: f64, runner: &Runner
             let squares = probabilities.fold(0.0, |sum, p| sum + p * p);
             Outcome {
                 confidence: probabilities[predicted],
+                last: probabilities[probabilities.len() - 1],
                 log_loss: truth.clamp(f64::EPSILON, 1.0).recip().ln(),
                 squared_error: (squares - truth * truth) + (1.0 - truth).powi(2),
                 right: predicted == label as usize,
@@ -111,6 +115,33 @@ fn outcomes(prediction: &Prediction, labels: &[u32], level: f64, runner: &Runner
         mean.outer_iter().zip(&labels[rows]).enumerate().map(outcome).collect::<Vec<_>>()
     })?;
     Ok(blocks.concat())
+}
+
+/// Of two classes, if both have rows. A row's term is the share of the other class that it is ranked rightly against.
+fn auroc(outcomes: &[Outcome], labels: &[u32]) -> Option<Score> {
+    let known = (0..labels.len()).filter(|&row| labels[row] < 2);
+    // The bits of a float that is not negative sort as it does.
+    let mut order: Vec<(u64, usize)> = known.map(|row| (outcomes[row].last.abs().to_bits(), row)).collect();
+    order.sort_unstable_by_key(|&(bits, _)| bits);
+    let count = |rows: &[(u64, usize)]| {
+        let second = rows.iter().filter(|&&(_, row)| labels[row] == 1).count();
+        [(rows.len() - second) as f64, second as f64]
+    };
+    let (totals, mut below, mut terms) = (count(&order), [0.0; 2], vec![0.0; labels.len()]);
+    if totals.contains(&0.0) {
+        return None;
+    }
+    let mut value = 0.0;
+    for tied in order.chunk_by(|left, right| left.0 == right.0) {
+        let own = count(tied);
+        let placements = [1.0 - (below[1] + own[1] / 2.0) / totals[1], (below[0] + own[0] / 2.0) / totals[0]];
+        tied.iter().for_each(|&(_, row)| terms[row] = placements[labels[row] as usize]);
+        (value, below) = (value + own[1] * placements[1] / totals[1], [below[0] + own[0], below[1] + own[1]]);
+    }
+    for (term, &label) in terms.iter_mut().zip(labels).filter(|(_, label)| **label < 2) {
+        *term = (*term - value) * labels.len() as f64 / totals[label as usize];
+    }
+    Some(Score::linearised(value, terms).never_exact(totals[0].min(totals[1]) as usize))
 }
 
 fn by_class(outcomes: &[Outcome], labels: &[u32], classes: usize) -> Vec<OutputScores> {

@@ -17,18 +17,22 @@
 //!
 //! A tool that gives only intervals or sets is scored by [`interval_scores`] or [`set_scores`].
 
+mod baseline;
 mod classification;
 mod regression;
 mod risk;
 mod score;
 mod separation;
+mod shortfall;
 
+pub use baseline::Baseline;
 pub use classification::set_scores;
 pub use regression::interval_scores;
 pub use risk::RiskPoint;
 pub use score::{Metric, Score, Scores};
 pub use separation::separation;
 use serde::{Deserialize, Serialize};
+pub use shortfall::{Shortfall, shortfalls};
 
 use crate::data::Targets;
 use crate::error::check_range;
@@ -137,8 +141,13 @@ impl Metrics {
     ) -> Result<Self> {
         let metrics = Self::measure(prediction, targets, settings, true, runner)?;
         let Some(groups) = groups else { return Ok(metrics) };
-        check_rows(metrics.rows, groups.len())?;
-        Ok(metrics.updated(|score| score.clustered(groups)))
+        metrics.clustered(groups)
+    }
+
+    /// [`paired`](Self::paired) figures with standard errors that allow for each row's cluster.
+    pub fn clustered(self, groups: &[u32]) -> Result<Self> {
+        check_rows(self.rows, groups.len())?;
+        Ok(self.updated(|score| score.clustered(groups)))
     }
 
     fn measure(

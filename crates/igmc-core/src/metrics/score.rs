@@ -32,10 +32,13 @@ pub enum Metric {
     Width,
     /// The area under the risk–coverage curve.
     Aurc,
-    /// The probability that an outside row scores as stranger than a familiar one.
+    /// The probability that a row of the second of two classes ranks above one of the first, or an outside row
+    /// above a familiar one.
     Auroc,
     /// The fraction of familiar rows flagged by the threshold that flags 95% of outside rows.
     Fpr95,
+    /// The fraction of a baseline's squared error, or Brier score, that the model removes.
+    Skill,
 }
 
 impl Metric {
@@ -54,6 +57,7 @@ impl Metric {
             Self::Aurc => ("aurc", "area under risk–coverage"),
             Self::Auroc => ("auroc", "AUROC"),
             Self::Fpr95 => ("fpr95", "false positives at 95%"),
+            Self::Skill => ("skill", "share of the baseline's squared error removed"),
         }
     }
 
@@ -81,7 +85,7 @@ pub struct Score {
 }
 
 impl Score {
-    pub(super) fn new(value: f64, standard_error: Option<f64>) -> Self {
+    pub(crate) fn new(value: f64, standard_error: Option<f64>) -> Self {
         Self { value, standard_error, rows: 0, terms: Vec::new() }
     }
 
@@ -91,7 +95,7 @@ impl Score {
     }
 
     /// The mean over all the rows of several means.
-    pub(super) fn join<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+    pub(crate) fn join<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let sum = |term: &dyn Fn(&Self, f64) -> f64| -> f64 {
             parts.clone().map(|part| part.rows as f64 * term(part, part.rows as f64)).sum()
         };
@@ -102,6 +106,11 @@ impl Score {
         });
         let terms = parts.flat_map(|part| &part.terms).copied().collect();
         Self { value, standard_error: error_from_squares(squares, count), rows: count as usize, terms }
+    }
+
+    /// A function of this figure, given its `value` and the size of its `slope` here.
+    pub(crate) fn mapped(&self, value: f64, slope: f64) -> Self {
+        Self { rows: self.rows, ..Self::new(value, self.standard_error.map(|error| error * slope)) }
     }
 
     /// The same figure without the terms that pairing and clustering need.
@@ -148,6 +157,11 @@ impl Score {
         let terms: Vec<f64> = sums.into_values().map(|sum| sum * scale).collect();
         let standard_error = standard_error(&terms).zip(self.standard_error).map(|(a, b)| a.max(b));
         Self { standard_error, terms, ..self }
+    }
+
+    /// For a [`paired`](super::Metrics::paired) mean that is not clustered, each row's own value.
+    pub fn terms(&self) -> &[f64] {
+        &self.terms
     }
 
     /// Whether this figure and `other`, measured on the same rows, differ at the 5% level. The test is
@@ -207,7 +221,7 @@ impl Scores {
         self.0.iter().filter_map(|(metric, score)| Some((*metric, score.as_ref()?)))
     }
 
-    pub(super) fn of(scores: impl IntoIterator<Item = (Metric, Score)>) -> Self {
+    pub(crate) fn of(scores: impl IntoIterator<Item = (Metric, Score)>) -> Self {
         Self(scores.into_iter().map(|(metric, score)| (metric, Some(score))).collect())
     }
 

@@ -1,0 +1,204 @@
+//! How the model did on held-out rows, beside what it said of them.
+//!
+//! A calibrated prediction states its own expected loss: 1 less the top probability is the error rate, and the
+//! variance is the squared error. The record keeps what each such statement was worth, in a few bands of doubt.
+
+use ndarray::{Array2, Axis};
+
+use super::{Deferral, sample};
+use crate::data::Targets;
+use crate::metrics::{Metric, MetricSettings, Metrics, Score, Scores};
+use crate::prediction::Prediction;
+use crate::{Error, Result, Runner};
+
+const MOST_ROWS: usize = 20_000;
+const MOST_BANDS: usize = 8;
+const FEWEST_BAND_ROWS: usize = 200;
+/// How far a band's factor is thought to lie from that of all rows, as a fraction, before its own rows are seen.
+const BAND_SPREAD: f64 = 0.2;
+
+/// The held-out performance of a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrackRecord {
+    /// The number of held-out rows behind `figures`.
+    pub rows: usize,
+    /// Each figure that can be estimated, on those rows.
+    pub figures: Vec<Figure>,
+    /// From the surest rows to the least sure.
+    pub bands: Vec<Band>,
+    /// The thresholds for `--max-error`.
+    pub deferral: Deferral,
+}
+
+/// A figure on the held-out rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Figure {
+    /// Its value.
+    pub value: f64,
+    /// Its standard error.
+    pub standard_error: f64,
+}
+
+/// The held-out rows in one range of doubt.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Band {
+    /// The greatest doubt in it. The last band has no end.
+    pub doubt: f64,
+    /// Figure × target: the real loss over the stated one. For a log density it is the difference.
+    pub factors: Vec<f64>,
+}
+
+/// The figures that are estimated, in the order of [`TrackRecord::figures`].
+pub(super) fn estimated(classes: bool) -> &'static [Metric] {
+    use Metric::*;
+    if classes { &[Accuracy, Nll, Brier] } else { &[Rmse, Nll, Crps] }
+}
+
+/// Per row, 1 less the top probability, or the geometric mean of the targets' predictive standard deviations.
+pub(super) fn doubts(prediction: &Prediction) -> Vec<f64> {
+    let distribution = &prediction.distribution;
+    if distribution.is_classification() {
+        return distribution.mean().outer_iter().map(|p| 1.0 - p.fold(0.0, |top, p| p.max(top))).collect();
+    }
+    let power = 0.5 / distribution.outputs() as f64;
+    distribution
+        .moments()
+        .total()
+        .outer_iter()
+        .map(|row| row.iter().map(|v| v.powf(power)).product())
+        .collect()
+}
+
+/// Row × (figure × target): the loss that each row states, or for numbers what it is in proportion to.
+pub(super) fn stated_losses(prediction: &Prediction) -> Array2<f64> {
+    let distribution = &prediction.distribution;
+    let (metrics, outputs) = (estimated(distribution.is_classification()), distribution.outputs());
+    if let Some(entropy) = distribution.entropy() {
+        let (doubts, half) = (doubts(prediction), if outputs == 2 { 0.5 } else { 1.0 });
+        let squares = distribution.mean().pow2().sum_axis(Axis(1));
+        return Array2::from_shape_fn((doubts.len(), metrics.len()), |(row, at)| match metrics[at] {
+            Metric::Accuracy => doubts[row],
+            Metric::Nll => entropy[row],
+            _ => half * (1.0 - squares[row]),
+        });
+    }
+    let variance = distribution.moments().total();
+    Array2::from_shape_fn((variance.nrows(), metrics.len() * outputs), |(row, at)| {
+        let variance = variance[[row, at % outputs]].max(f64::MIN_POSITIVE);
+        match metrics[at / outputs] {
+            Metric::Rmse => variance,
+            Metric::Nll => variance.ln() / 2.0,
+            _ => variance.sqrt(),
+        }
+    })
+}
+
+/// The scores of all classes together, or of each target.
+pub(super) fn by_target(metrics: &Metrics, classes: bool) -> Vec<&Scores> {
+    if classes {
+        vec![&metrics.scores]
+    } else {
+        metrics.outputs.iter().map(|output| &output.scores).collect()
+    }
+}
+
+/// A figure as the mean loss that it comes from.
+pub(super) fn as_loss(metric: Metric, score: &Score) -> Score {
+    match metric {
+        Metric::Accuracy => score.mapped(1.0 - score.value, 1.0),
+        Metric::Rmse => score.mapped(score.value.powi(2), 2.0 * score.value),
+        _ => score.clone(),
+    }
+}
+
+/// The inverse of [`as_loss`].
+pub(super) fn from_loss(metric: Metric, loss: &Score) -> Score {
+    match metric {
+        Metric::Accuracy => loss.mapped((1.0 - loss.value).max(0.0), 1.0),
+        Metric::Rmse => loss.mapped(loss.value.sqrt(), 0.5 / loss.value.sqrt().max(f64::MIN_POSITIVE)),
+        _ => loss.clone(),
+    }
+}
+
+/// Whether a stated loss is corrected by a difference and not by a ratio.
+pub(super) fn is_additive(metric: Metric, classes: bool) -> bool {
+    metric == Metric::Nll && !classes
+}
+
+impl TrackRecord {
+    /// From calibrated predictions of rows that the model did not learn, and each row's group if they have any.
+    pub fn new(
+        prediction: &Prediction,
+        targets: &Targets,
+        groups: Option<&[u32]>,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let (classes, doubts) = (prediction.distribution.is_classification(), doubts(prediction));
+        let mut rows = sample(prediction.rows(), MOST_ROWS);
+        rows.sort_by(|&left, &right| doubts[left].total_cmp(&doubts[right]));
+        // The figures of some rows, and for each figure and target its factor and that factor's standard error.
+        let measure = |rows: &[usize]| {
+            let own = prediction.select(rows);
+            let metrics = Metrics::new(&own, &targets.select(rows), &MetricSettings::default(), runner)?;
+            let (stated, mut factors) =
+                (stated_losses(&own).sum_axis(Axis(0)) / rows.len() as f64, Vec::new());
+            for &metric in estimated(classes) {
+                for score in by_target(&metrics, classes).iter().filter_map(|scores| scores.get(metric)) {
+                    let (real, stated) = (as_loss(metric, score), stated[factors.len()]);
+                    let error = real.standard_error.unwrap_or(f64::INFINITY);
+                    factors.push(match is_additive(metric, classes) {
+                        true => [real.value - stated, error],
+                        false if stated > 0.0 => [real.value / stated, error / (real.value + stated) * 2.0],
+                        false => [1.0, f64::INFINITY],
+                    });
+                }
+            }
+            Ok::<_, Error>((metrics, factors))
+        };
+        let (metrics, overall) = measure(&rows)?;
+        let count = (rows.len() / FEWEST_BAND_ROWS).clamp(1, MOST_BANDS);
+        let band = |index: usize| {
+            let own = &rows[index * rows.len() / count..(index + 1) * rows.len() / count];
+            let shrunk = |([own, error], [overall, _]): ([f64; 2], &[f64; 2])| {
+                overall + (own - overall) / (1.0 + (error / BAND_SPREAD).powi(2))
+            };
+            let factors = measure(own)?.1.into_iter().zip(&overall).map(shrunk).collect();
+            Ok(Band { doubt: doubts[own[own.len() - 1]], factors })
+        };
+        let figure = |score: &Score| Figure {
+            value: score.value,
+            standard_error: score.standard_error.unwrap_or(0.0),
+        };
+        Ok(Self {
+            rows: rows.len(),
+            figures: estimated(classes)
+                .iter()
+                .filter_map(|&metric| metrics.scores.get(metric))
+                .map(figure)
+                .collect(),
+            bands: (0..count).map(band).collect::<Result<_>>()?,
+            deferral: Deferral::new(prediction, targets, groups),
+        })
+    }
+
+    /// The held-out figures, for a model of classes or of numbers.
+    pub fn scores(&self, classes: bool) -> Scores {
+        let score = |figure: &Figure| Score::new(figure.value, Some(figure.standard_error));
+        Scores::of(estimated(classes).iter().copied().zip(self.figures.iter().map(score)))
+    }
+
+    /// The factors for a row with this doubt.
+    pub(super) fn factors(&self, doubt: f64) -> &[f64] {
+        &self.bands[self.bands.partition_point(|band| band.doubt < doubt).min(self.bands.len() - 1)].factors
+    }
+
+    /// Fails if what was read from a file does not fit a model of classes, or of this many targets.
+    pub fn check(&self, classes: bool, targets: usize) -> Result<()> {
+        let figures = estimated(classes).len();
+        let sized = self.bands.iter().all(|band| band.factors.len() == figures * targets);
+        match sized && !self.bands.is_empty() && self.figures.len() == figures {
+            true => Ok(()),
+            false => Err(Error::Data("the held-out figures do not fit the targets".into())),
+        }
+    }
+}
