@@ -12,6 +12,7 @@ use crate::encode::{Encoder, Roles};
 use crate::evaluate::Evaluation;
 use crate::methods::Method;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score};
+use crate::report::Finding;
 use crate::settings::FitSettings;
 use crate::table::{Data, counted, list, quote};
 use crate::training::Folds;
@@ -78,6 +79,8 @@ pub struct Comparison {
     /// What was decided about the data, what makes the figures less than they seem, and the failures.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// What [`findings`](Self::findings) gives.
+    findings: Vec<Finding>,
     #[serde(skip)]
     title: String,
     #[serde(skip)]
@@ -161,6 +164,7 @@ impl Comparison {
             methods: Vec::new(),
             failures: Vec::new(),
             warnings: Vec::new(),
+            findings: Vec::new(),
             title,
             facts: Vec::new(),
         };
@@ -171,7 +175,7 @@ impl Comparison {
             let outcome = Model::fit(train.clone(), roles, &fit, runner).and_then(|model| {
                 let fit_seconds = started.elapsed().as_secs_f64();
                 let evaluation =
-                    Evaluation::measure(&model, &test, "the test data", &settings.metrics, true, runner)?;
+                    Evaluation::measure(&model, &test, "the test data", &settings.metrics, runner)?;
                 if comparison.methods.is_empty() {
                     evaluation.warnings().iter().for_each(&mut warn);
                     let own = [("scored on", split.into()), ("level", settings.metrics.level.to_string())];
@@ -216,6 +220,7 @@ impl Comparison {
         }
         comparison.warnings = warnings;
         comparison.mark();
+        comparison.findings = comparison.findings();
         first_error.filter(|_| comparison.methods.is_empty()).map_or(Ok(comparison), Err)
     }
 

@@ -2,7 +2,7 @@
 
 use super::{BASELINE, Comparison, Entry};
 use crate::Result;
-use crate::evaluate::{reliability_axes, risk_axes};
+use crate::evaluate::{FEWEST_ROWS, reliability_axes, risk_axes};
 use crate::metrics::{Metric, Score};
 use crate::plot::{Bar, Bars, Figure, Plot};
 use crate::report::{Body, Chart, Finding, Page, Section, Tone, percent, with_error};
@@ -11,6 +11,8 @@ use crate::table::{Cells, Table, counted};
 /// What the marks in [`Comparison::marked_table`] mean.
 pub const LEGEND: &str = "* is the best, and ≈ is within noise of it by a paired test at 5%. For coverage, ≈ means \
                           not clearly below the level; only methods with that mark compete on width or set size.";
+
+const BEST: &str = "Does one method predict best?";
 
 impl Comparison {
     fn column(&self, name: &str, text: impl Fn(&Entry) -> String) -> (String, Cells) {
@@ -65,6 +67,11 @@ impl Comparison {
 
     /// Which method predicts best, and whether a network is worth having.
     pub fn findings(&self) -> Vec<Finding> {
+        if self.methods.iter().any(|entry| entry.metrics.rows < FEWEST_ROWS) {
+            let (verdict, reason) =
+                ("Too few rows to tell.", format!("It takes at least {FEWEST_ROWS} to score on."));
+            return vec![Finding { question: BEST, verdict, reason, tone: Tone::Unknown }];
+        }
         let Some((leader, score)) = self.leader(Metric::Nll) else { return Vec::new() };
         let near = |entry: &&Entry| entry.within_noise.contains(&"nll") || entry.best.contains(&"nll");
         let ties: Vec<&str> = self
@@ -82,9 +89,26 @@ impl Comparison {
         if !ties.is_empty() {
             reason += &format!(" Within noise of it: {}.", ties.join(", "));
         }
-        let (tone, verdict) =
+        let (mut tone, mut verdict) =
             if ties.is_empty() { (Tone::Good, "Yes.") } else { (Tone::Unknown, "Not clearly.") };
-        let mut findings = vec![Finding { question: "Does one method predict best?", verdict, reason, tone }];
+        if let Some(coverage) = leader.metrics.scores.value(Metric::Coverage).filter(|_| !leader.covers()) {
+            let regions = if self.shown().contains(&Metric::Accuracy) { "sets" } else { "intervals" };
+            let (level, coverage) = (percent(leader.metrics.level), percent(coverage));
+            reason += &format!(" But its {level} {regions} cover only {coverage} of the rows.");
+            let nll = |entry: &&Entry| entry.metrics.scores.value(Metric::Nll).unwrap_or(f64::INFINITY);
+            reason += &match self
+                .methods
+                .iter()
+                .filter(|entry| entry.covers())
+                .min_by(|a, b| nll(a).total_cmp(&nll(b)))
+            {
+                Some(entry) => format!(" The best of those that reach the level is {}.", entry.method),
+                None => " No method reaches the level.".into(),
+            };
+            (tone, verdict) =
+                (Tone::Mixed, if ties.is_empty() { "Yes, but it is too sure." } else { verdict });
+        }
+        let mut findings = vec![Finding { question: BEST, verdict, reason, tone }];
 
         let baseline =
             self.methods.iter().find(|entry| entry.method == BASELINE).filter(|_| self.methods.len() > 1);

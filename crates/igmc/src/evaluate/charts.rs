@@ -1,6 +1,6 @@
 //! The plots of an evaluation.
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Axis, aview2};
 
 use super::Evaluation;
 use crate::data::Targets;
@@ -15,6 +15,9 @@ use crate::{Result, Runner};
 const MOST_PLOTTED: usize = 4;
 /// Only this many rows of each kind become dots.
 const MOST_DOTS: usize = 1000;
+/// Observed values are averaged in at most this many bins of the prediction.
+const MOST_BINS: usize = 10;
+const FEWEST_BIN_ROWS: usize = 30;
 
 /// At most `MOST_DOTS` of `rows`, evenly spread.
 pub(super) fn sample(rows: impl Iterator<Item = usize>) -> Vec<usize> {
@@ -36,7 +39,11 @@ fn each<T>(points: &[T], part: impl Fn(&T) -> f64) -> Vec<f64> {
 pub(crate) fn reliability_axes(title: String, classes: bool) -> Plot {
     let (x, y) =
         if classes { ("stated confidence", "accuracy") } else { ("level of the interval", "coverage") };
-    Plot::new(title, x, y).x_range(0.0, 1.0).y_range(0.0, 1.0).guide("calibrated", &[0.0, 1.0], &[0.0, 1.0])
+    Plot::new(title, x, y).x_range(0.0, 1.0).y_range(0.0, 1.0).guide(
+        "right as often as stated",
+        &[0.0, 1.0],
+        &[0.0, 1.0],
+    )
 }
 
 /// An empty risk–coverage plot.
@@ -141,16 +148,39 @@ impl Evaluation<'_> {
 
     fn against_truth(&self, target: usize) -> Option<Captioned> {
         let Targets::Values { values, columns } = &self.truth else { return None };
-        let rows = sample(0..self.metrics.rows);
-        let predicted = self.prediction.distribution.select(&rows).mean().column(target).to_vec();
-        let observed = each(&rows, |row| values[row * columns + target]);
-        let ends = extent(predicted.iter().copied());
+        let predicted = self.prediction.distribution.mean().column(target).to_vec();
+        let mut rows: Vec<[f64; 2]> =
+            predicted.iter().enumerate().map(|(row, &mean)| [mean, values[row * columns + target]]).collect();
         let name = &self.model.encoder().targets()[target];
-        let plot =
-            Plot::new("Observed against predicted", format!("predicted {name}"), format!("observed {name}"))
-                .points("", &predicted, &observed)
-                .guide("", &ends, &ends);
-        Some(("observed", "Each dot is a row, up to 1,000. A bend away from the diagonal is a bias.", plot))
+        let mut plot =
+            Plot::new("Observed against predicted", format!("predicted {name}"), format!("observed {name}"));
+        let [floor, ceiling] = extent(rows.iter().map(|row| row[1]));
+        let mut caption = "Each large dot is the mean of rows with like predictions, with its 95% interval. Most values \
+                           are the same, so single rows are not shown. A bend away from the diagonal is a bias.";
+        let mut ends = None;
+        if 2 * rows.iter().filter(|row| row[1] == floor).count() <= rows.len() {
+            let dots = sample(0..rows.len());
+            plot = plot
+                .points("rows", &each(&dots, |&row| rows[row][0]), &each(&dots, |&row| rows[row][1]))
+                .in_grey();
+            ends = Some(extent(dots.iter().map(|&row| rows[row][0])));
+            caption = "Each small dot is a row, up to 1,000, and each large one the mean of rows with like \
+                       predictions. A bend away from the diagonal is a bias.";
+        }
+        rows.sort_by(|left, right| left[0].total_cmp(&right[0]));
+        let count = (rows.len() / FEWEST_BIN_ROWS).clamp(1, MOST_BINS);
+        let bin = |index: usize| {
+            let own = aview2(&rows[index * rows.len() / count..(index + 1) * rows.len() / count]);
+            let (size, observed) = (own.nrows() as f64, own.column(1));
+            let (mean, reach) = (observed.sum() / size, 1.96 * observed.std(0.0) / (size - 1.0).sqrt());
+            [own.column(0).sum() / size, mean, (mean - reach).max(floor), (mean + reach).min(ceiling)]
+        };
+        let bins: Vec<[f64; 4]> = (0..count).map(bin).collect();
+        let [xs, means, lower, upper] = [0, 1, 2, 3].map(|part| each(&bins, |bin| bin[part]));
+        let ends = ends.unwrap_or_else(|| extent(xs.iter().copied()));
+        plot =
+            plot.guide("", &ends, &ends).whiskers("means", &xs, &lower, &upper).points("means", &xs, &means);
+        Some(("observed", caption, plot))
     }
 
     fn novelty(&self) -> Option<Captioned> {

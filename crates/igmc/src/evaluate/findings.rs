@@ -1,40 +1,102 @@
-//! The three questions that a report opens with.
+//! The questions that a report opens with.
 
 use ndarray::Array1;
 
-use super::Evaluation;
-use crate::metrics::{Curves, Metric, Scores};
+use super::{Evaluation, UNFAMILIAR};
+use crate::metrics::{Curves, Metric, ReliabilityPoint, Scores};
 use crate::prediction::{Prediction, SortKey, likeliest};
 use crate::report::{Finding, Tone, clipped, percent};
 use crate::table::counted;
+use crate::write::readable;
 
 /// With fewer rows, even a badly calibrated model would pass.
-const FEWEST_ROWS: usize = 30;
-/// A row is called unfamiliar above this novelty.
-pub(crate) const UNFAMILIAR: f64 = 0.95;
+pub(crate) const FEWEST_ROWS: usize = 30;
 /// The standard errors that a gap must exceed not to be chance: 1% of calibrated models do.
 const BEYOND_CHANCE: f64 = 2.58;
 
 type Answer = (Tone, &'static str, String);
 
-impl Evaluation<'_> {
-    /// Whether the model is calibrated, whether more data would help, and whether the data is familiar.
+type Question<'a> = (&'static str, fn(&Evaluation<'a>) -> Answer);
+
+impl<'a> Evaluation<'a> {
+    /// Whether the model is calibrated, whether more data would help, whether the data is familiar, whether the model
+    /// beats a baseline, and whether any subgroup is let down.
     pub fn findings(&self) -> Vec<Finding> {
-        let calibration = match self.metrics.rows {
-            rows if rows < FEWEST_ROWS => {
-                let reason =
-                    format!("It takes at least {FEWEST_ROWS} rows, and this is {}.", counted(rows, "row"));
-                (Tone::Unknown, "Too few rows to tell.", reason)
-            }
-            _ if self.is_classification() => self.class_calibration(),
-            _ => self.interval_calibration(),
-        };
-        let answers = [
-            ("Is the model calibrated?", calibration),
-            ("Would more data help?", self.room_to_learn()),
-            ("Does this data look like the training data?", self.familiarity()),
+        let calibration =
+            if self.is_classification() { Self::class_calibration } else { Self::interval_calibration };
+        let questions: [Question<'a>; 5] = [
+            ("Is the model right as often as it says?", calibration),
+            ("Would more data help?", Self::room_to_learn),
+            ("Does this data look like the training data?", Self::familiarity),
+            ("Is it better than a guess that ignores the inputs?", Self::skill),
+            ("Does it serve every subgroup?", Self::evenness),
         ];
-        answers.map(|(question, (tone, verdict, reason))| Finding { question, verdict, reason, tone }).into()
+        let finding = |(question, answer): Question<'a>| {
+            let (tone, verdict, reason) = match self.metrics.rows {
+                FEWEST_ROWS.. => answer(self),
+                rows => {
+                    let reason = format!(
+                        "It takes at least {FEWEST_ROWS} rows, and this is {}.",
+                        counted(rows, "row")
+                    );
+                    (Tone::Unknown, "Too few rows to tell.", reason)
+                }
+            };
+            Finding { question, verdict, reason, tone }
+        };
+        questions.map(finding).into()
+    }
+
+    fn skill(&self) -> Answer {
+        let Some(skill) = self.baseline.scores.get(Metric::Skill) else {
+            return (Tone::Unknown, "These rows cannot tell.", "The target never varies in them.".into());
+        };
+        let figure = |metric| {
+            [&self.metrics.scores, &self.baseline.scores].map(|scores| scores.value(metric).unwrap_or(0.0))
+        };
+        let mut reason = if self.is_classification() {
+            let [own, plain] = figure(Metric::Accuracy).map(percent);
+            format!(
+                "It is right {own} of the time, and always naming the commonest class would be right {plain}."
+            )
+        } else {
+            let [own, plain] = figure(Metric::Rmse).map(readable);
+            format!("Its typical error (RMSE) is {own}, and always predicting the mean would give {plain}.")
+        };
+        if let Some(auroc) = self.metrics.scores.value(Metric::Auroc) {
+            let auroc = percent(auroc);
+            reason += &format!(
+                " Given a row of each class, it ranks them rightly {auroc} of the time (AUROC), where a coin would get 50%."
+            );
+        }
+        let margin = 2.0 * skill.standard_error.unwrap_or(f64::INFINITY);
+        let (tone, verdict) = match skill.value {
+            value if value < -margin.max(0.02) => (Tone::Bad, "No, it is worse."),
+            value if value <= margin => (Tone::Bad, "No better, on these rows."),
+            ..0.05 => (Tone::Mixed, "Barely."),
+            _ => (Tone::Good, "Yes."),
+        };
+        (tone, verdict, reason)
+    }
+
+    fn evenness(&self) -> Answer {
+        if self.covered.is_empty() {
+            return (Tone::Unknown, "This method cannot tell.", "It gives no sets of labels.".into());
+        }
+        let (level, regions) =
+            (percent(self.metrics.level), if self.is_classification() { "sets" } else { "intervals" });
+        if self.short.is_empty() {
+            let reason = format!(
+                "Rows were grouped by each input and by the prediction. In no group do its {level} {regions} clearly miss more often than both they should and they do overall."
+            );
+            return (Tone::Good, "No weak subgroup was found.", reason);
+        }
+        let groups: Vec<String> = self.short.iter().map(ToString::to_string).collect();
+        (
+            Tone::Bad,
+            "No.",
+            format!("Its {level} {regions} hold the truth for only {}.", groups.join("; and for ")),
+        )
     }
 
     /// The standard error that a proportion would have if it were truly `expected`, or its own if larger.
@@ -50,7 +112,7 @@ impl Evaluation<'_> {
         let stated: Array1<f64> = mean.outer_iter().map(|row| row[likeliest(row)]).collect();
         let confidence = stated.mean().unwrap_or(0.0);
         let mut reason = format!(
-            "It is {} sure on average and right {} of the time. Its calibration error is {}, where chance alone would give {}.",
+            "On average it says that it is {} sure, and it is right {} of the time. Among rows of like confidence the two differ by {}, where luck alone would give {}.",
             percent(confidence),
             percent(value(Metric::Accuracy)),
             percent(value(Metric::Ece)),
@@ -60,7 +122,7 @@ impl Evaluation<'_> {
         if let Some(coverage) = scores.value(Metric::Coverage) {
             let (level_text, covered, size) = (percent(level), percent(coverage), value(Metric::SetSize));
             reason += &format!(
-                " Its {level_text} sets hold the true label {covered} of the time, with {size:.2} labels on average."
+                " Each row also gets a set of labels that should hold the true one {level_text} of the time; they do {covered} of the time, with {size:.2} labels on average."
             );
             let allowed =
                 (BEYOND_CHANCE * self.chance(scores, Metric::Coverage, level)).max(0.4 * (1.0 - level));
@@ -91,11 +153,9 @@ impl Evaluation<'_> {
         let (level, rows) = (self.metrics.level, self.metrics.rows as f64);
         let judge = |(name, scores, curves): (&str, &Scores, &Curves)| {
             let coverage = scores.value(Metric::Coverage).unwrap_or(0.0);
-            let widest = curves
-                .reliability
-                .iter()
-                .map(|point| (point.observed - point.stated).abs())
-                .fold(0.0, f64::max);
+            let miss = |point: &&ReliabilityPoint| (point.observed - point.stated).abs();
+            let worst = curves.reliability.iter().max_by(|left, right| miss(left).total_cmp(&miss(right)));
+            let widest = worst.as_ref().map_or(0.0, miss);
             let (gap, error) = (coverage - level, self.chance(scores, Metric::Coverage, level));
             let (off, slight) =
                 (gap.abs() > BEYOND_CHANCE * error, gap.abs() <= 0.4 * level.min(1.0 - level));
@@ -103,19 +163,25 @@ impl Evaluation<'_> {
             let bent = widest > 1.63 / rows.sqrt();
             let (rank, tone, verdict) = match () {
                 _ if off && !slight && gap < 0.0 => (4, Tone::Bad, "No, its intervals are too narrow."),
-                _ if off && !slight => (3, Tone::Mixed, "No, its intervals are too wide."),
-                _ if bent && widest > 0.05 => (2, Tone::Mixed, "At this level, but not at every level."),
-                _ if off || bent => (1, Tone::Good, "Nearly."),
+                // Whole bounds around counts cover more than the level, with nothing amiss in the distribution.
+                _ if off && !slight && bent => (3, Tone::Mixed, "No, its intervals are too wide."),
+                _ if bent && widest > 0.05 => (2, Tone::Mixed, "Only for intervals of this size."),
+                _ if bent || (off && gap < 0.0) => (1, Tone::Good, "Nearly."),
                 _ => (0, Tone::Good, "Yes, as far as these rows can show."),
             };
-            let reason = format!(
-                "Its {} intervals for {} hold the true value {} of the time, give or take {}. From 5% to 95%, no level is missed by more than {}.",
-                percent(level),
+            let mut reason = format!(
+                "Each prediction comes with an interval that should hold the true {} {} of the time. They do {} of the time, give or take {}.",
                 clipped(name, 40),
+                percent(level),
                 percent(coverage),
                 percent(error),
-                percent(widest),
             );
+            if let Some(point) = worst.filter(|_| rank == 2) {
+                let (stated, observed) = (percent(point.stated), percent(point.observed));
+                reason += &format!(
+                    " But intervals that should hold it {stated} of the time do so {observed} of the time."
+                );
+            }
             (rank, (tone, verdict, reason))
         };
         let targets = self
@@ -166,13 +232,13 @@ impl Evaluation<'_> {
             _ => (Tone::Mixed, "Not all of it."),
         };
         let mut reason = format!(
-            "{} of the rows have a novelty above {UNFAMILIAR}, where {} of ordinary rows would.",
+            "{} of the rows are unusual (a novelty above {UNFAMILIAR}), where {} of ordinary rows would be.",
             percent(flagged),
             percent(expected)
         );
         for outside in &self.outsiders {
             if let Some(flagged) = unfamiliar(&outside.prediction) {
-                reason += &format!(" In {}, {} do.", outside.label, percent(flagged));
+                reason += &format!(" In {}, {} are.", outside.label, percent(flagged));
             }
         }
         (tone, verdict, reason)

@@ -4,6 +4,7 @@ mod band;
 mod charts;
 mod findings;
 mod page;
+mod subgroups;
 
 use std::path::Path;
 use std::time::Instant;
@@ -11,9 +12,11 @@ use std::time::Instant;
 use serde::Serialize;
 
 pub(crate) use self::charts::{reliability_axes, risk_axes};
-pub(crate) use self::findings::{UNFAMILIAR, unfamiliar};
+pub(crate) use self::findings::{FEWEST_ROWS, unfamiliar};
+use self::subgroups::{Group, ShortGroup};
 use crate::data::Targets;
-use crate::metrics::{MetricSettings, Metrics, OutputScores, Score, Scores, separation};
+use crate::metrics::{Baseline, Metric, MetricSettings, Metrics, OutputScores, Score, Scores, separation};
+pub(crate) use crate::monitor::UNFAMILIAR;
 use crate::prediction::{Prediction, SortKey};
 use crate::report::{Finding, clipped};
 use crate::table::{Cells, Data, Images, Table, counted, list, quote};
@@ -28,7 +31,16 @@ pub struct Evaluation<'a> {
     rows: Vec<usize>,
     truth: Targets,
     prediction: Prediction,
+    /// Each scored row's cluster, if the model was fitted with groups and the data has their column.
+    clusters: Option<Vec<u32>>,
+    /// 1 for each scored row whose interval or set holds the truth.
+    covered: Vec<f64>,
+    settings: MetricSettings,
     metrics: Metrics,
+    baseline: Baseline,
+    /// The column that the figures are divided by, and its groups.
+    by: Option<(String, Vec<Group>)>,
+    short: Vec<ShortGroup>,
     outsiders: Vec<Outsiders>,
     pictures: Option<&'a Images>,
     warnings: Vec<String>,
@@ -66,6 +78,12 @@ struct Summary<'a> {
     classes: Option<Vec<Named<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     targets: Option<Vec<Named<'a>>>,
+    baseline: &'a Baseline,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<&'a [Group]>,
+    short_groups: &'a [ShortGroup],
     ood: &'a [Outsiders],
     findings: Vec<Finding>,
 }
@@ -79,16 +97,16 @@ impl<'a> Evaluation<'a> {
         settings: &MetricSettings,
         runner: &Runner,
     ) -> Result<Self> {
-        Self::measure(model, data, name, settings, false, runner)
+        let evaluation = Self::measure(model, data, name, settings, runner)?;
+        Ok(Self { short: evaluation.search(runner)?, ..evaluation })
     }
 
-    /// With `paired`, the scores can be compared row by row with another model's.
+    /// The same without the search of subgroups. The scores can be compared row by row with another model's.
     pub(crate) fn measure(
         model: &'a Model,
         data: &'a Data,
         name: &str,
         settings: &MetricSettings,
-        paired: bool,
         runner: &Runner,
     ) -> Result<Self> {
         settings.check()?;
@@ -121,12 +139,15 @@ impl<'a> Evaluation<'a> {
             labels.resize(rows.len(), *count as u32);
         }
         if model.rows() == Some(rows.len()) && model.training_set(data).is_ok() {
-            warnings.push("the model was trained on these rows, so every figure flatters it; score rows that it has not seen".into());
+            warnings.insert(0, "the model was trained on these rows, so every figure flatters it; score rows that it has not seen".into());
         }
-        let metrics = match groups(model, data, &rows) {
-            None if !paired => Metrics::new(&prediction, &truth, settings, runner)?,
-            groups => Metrics::paired(&prediction, &truth, groups.as_deref(), settings, runner)?,
-        };
+        let mut metrics = Metrics::paired(&prediction, &truth, None, settings, runner)?;
+        let covered = metrics.scores.get(Metric::Coverage).map_or(&[][..], Score::terms).to_vec();
+        let clusters = groups(model, data, &rows);
+        if let Some(clusters) = &clusters {
+            metrics = metrics.clustered(clusters)?;
+        }
+        let baseline = Baseline::new(&prediction, &truth, clusters.as_deref())?;
         let (name, outsiders, pictures) = (name.into(), Vec::new(), data.images.as_ref());
         Ok(Self {
             model,
@@ -136,6 +157,12 @@ impl<'a> Evaluation<'a> {
             truth,
             prediction,
             metrics,
+            clusters,
+            covered,
+            settings: settings.clone(),
+            baseline,
+            by: None,
+            short: Vec::new(),
             outsiders,
             pictures,
             warnings,
@@ -194,21 +221,30 @@ impl<'a> Evaluation<'a> {
             metrics: &self.metrics,
             classes: outputs(self.is_classification()),
             targets: outputs(!self.is_classification()),
+            baseline: &self.baseline,
+            by: self.by.as_ref().map(|(column, _)| column.as_str()),
+            groups: self.by.as_ref().map(|(_, groups)| &groups[..]),
+            short_groups: &self.short,
             ood: &self.outsiders,
             findings: self.findings(),
         }
     }
 
-    /// A row for each figure. `of` says which rows, class, target or outside data it describes.
+    /// A row for each figure. `of` says which rows, class, target or outside data it describes, or `baseline`.
     pub fn table(&self) -> Result<Table> {
         let noun = if self.is_classification() { "class" } else { "target" };
         let outputs = self.outputs().filter(|_| self.metrics.outputs.len() > 1);
-        let parts = [("all".to_owned(), self.metrics.rows, &self.metrics.scores)]
+        let groups = self.by.iter().flat_map(|(column, groups)| {
+            groups.iter().map(move |group| (format!("{column} {}", group.name), group.rows, &group.scores))
+        });
+        let parts = [("all", &self.metrics.scores), ("baseline", &self.baseline.scores)]
+            .map(|(of, scores)| (of.to_owned(), self.metrics.rows, scores))
             .into_iter()
             .chain(self.outsiders.iter().map(|outside| (outside.data.clone(), outside.rows, &outside.scores)))
             .chain(
                 outputs.map(|Named { name, output }| (format!("{noun} {name}"), output.rows, &output.scores)),
-            );
+            )
+            .chain(groups);
         let mut lines = Vec::new();
         for (of, rows, scores) in parts {
             lines.extend(scores.iter().map(|(metric, score)| (metric.key(), score, of.clone(), rows as f64)));

@@ -1,7 +1,7 @@
 //! The report of an evaluation.
 
 use super::{Evaluation, Named, written_target};
-use crate::metrics::{Metric, Scores};
+use crate::metrics::{Metric, Score, Scores};
 use crate::plot::Raster;
 use crate::prediction::{ColumnSettings, ColumnValues, SortKey};
 use crate::report::{Body, Page, Section, Thumbnail, clipped, percent, with_error};
@@ -11,20 +11,19 @@ use crate::{Result, Runner};
 
 /// How many rows are shown as least familiar, and as most ambiguous.
 const EXAMPLES: usize = 12;
-const MOST_INPUTS: usize = 12;
+const MOST_INPUTS: usize = 5;
 const MOST_OUTPUTS: usize = 50;
 
 impl Evaluation<'_> {
     /// The report, as one HTML page whose size does not grow with the rows.
     pub fn report(&self, runner: &Runner) -> Result<String> {
-        let figures =
-            self.metrics.scores.iter().map(|(metric, score)| vec![metric.title().into(), with_error(score)]);
-        let figures =
-            Body::Table { headings: vec!["figure".into(), "value".into()], rows: figures.collect() };
-        let mut sections = vec![
-            Section::new("Plots", "", Body::Charts(self.charts(runner)?)),
-            Section::new("Figures", "Each is given with its standard error.", figures),
-        ];
+        let mut sections =
+            vec![Section::new("Plots", "", Body::Charts(self.charts(runner)?)), self.figures()];
+        if let Some((column, groups)) = &self.by {
+            let parts = groups.iter().map(|group| (group.name.as_str(), group.rows, &group.scores)).collect();
+            let (parts, note) = worst(parts);
+            sections.push(Section::new("By subgroup", note, breakdown(&clipped(column, 40), parts)));
+        }
         if !self.outsiders.is_empty() {
             let parts =
                 self.outsiders.iter().map(|outside| (outside.label.as_str(), outside.rows, &outside.scores));
@@ -48,17 +47,37 @@ impl Evaluation<'_> {
             own.map(|(name, value)| (name.into(), value)).into_iter().chain(self.model.facts()),
         ));
         let (rows, level) = (counted(self.metrics.rows, "row"), percent(self.metrics.level));
+        // Whether the model is any use comes before how well it knows itself.
+        let mut findings = self.findings();
+        findings[..4].rotate_right(1);
         Page {
             title: format!(
                 "How far to trust predictions of {}",
                 clipped(&self.model.encoder().targets().join(", "), 80)
             ),
             subtitle: format!("Scored on {rows} of {}, at the {level} level.", self.name),
-            findings: self.findings(),
-            warnings: self.warnings.iter().map(|warning| format!("Note: {warning}.")).collect(),
+            findings,
+            warnings: self.warnings.iter().map(|warning| format!("Warning: {warning}.")).collect(),
             sections,
         }
         .html()
+    }
+
+    fn figures(&self) -> Section {
+        let line = |(metric, score): (Metric, &Score)| {
+            let plain = self.baseline.scores.get(metric).map(with_error);
+            vec![metric.title().into(), with_error(score), plain.unwrap_or_default()]
+        };
+        let headings = ["figure", "model", "baseline"].map(String::from).into();
+        let guess = if self.is_classification() { "shares of the classes" } else { "mean" };
+        let note = format!(
+            "Each is given with its standard error. The baseline always predicts the {guess} of these rows."
+        );
+        Section::new(
+            "Figures",
+            note,
+            Body::Table { headings, rows: self.metrics.scores.iter().map(line).collect() },
+        )
     }
 
     fn by_output(&self) -> Option<Section> {
@@ -70,17 +89,12 @@ impl Evaluation<'_> {
         if !absent.is_empty() {
             notes.push(format!("There are no rows of {}.", list(&absent)));
         }
-        if parts.len() > MOST_OUTPUTS {
-            let standing = |scores: &Scores| {
-                scores.value(Metric::Coverage).or(scores.value(Metric::Accuracy)).unwrap_or(0.0)
-            };
-            parts.sort_by(|left, right| standing(left.2).total_cmp(&standing(right.2)));
-            notes.push(format!("These are the {MOST_OUTPUTS} of {} that do worst.", parts.len()));
-            parts.truncate(MOST_OUTPUTS);
-        }
+        let (parts, note) = worst(parts);
+        notes.push(note);
         let (title, noun) =
             if self.is_classification() { ("By class", "class") } else { ("By target", "target") };
-        (self.metrics.outputs.len() > 1).then(|| Section::new(title, notes.join(" "), breakdown(noun, parts)))
+        (self.metrics.outputs.len() > 1)
+            .then(|| Section::new(title, notes.join(" ").trim_end(), breakdown(noun, parts)))
     }
 
     /// The given scored rows, as thumbnails or as a table with their inputs.
@@ -145,16 +159,34 @@ impl Evaluation<'_> {
     }
 }
 
+type Part<'a> = (&'a str, usize, &'a Scores);
+
+/// The parts that do worst if there are too many to show, and a note that says so.
+fn worst(mut parts: Vec<Part>) -> (Vec<Part>, String) {
+    if parts.len() <= MOST_OUTPUTS {
+        return (parts, String::new());
+    }
+    let standing =
+        |scores: &Scores| scores.value(Metric::Coverage).or(scores.value(Metric::Accuracy)).unwrap_or(0.0);
+    parts.sort_by(|left, right| standing(left.2).total_cmp(&standing(right.2)));
+    let note = format!("These are the {MOST_OUTPUTS} of {} that do worst.", parts.len());
+    parts.truncate(MOST_OUTPUTS);
+    (parts, note)
+}
+
 /// A line for each named set of rows, with the same figures in each.
-fn breakdown(noun: &str, parts: Vec<(&str, usize, &Scores)>) -> Body {
-    let titles =
-        parts.iter().take(1).flat_map(|(_, _, scores)| scores.iter().map(|(metric, _)| metric.title()));
-    let headings = [noun, "rows"].into_iter().chain(titles).map(String::from).collect();
-    let line = |(name, rows, scores): (&str, usize, &Scores)| {
-        [clipped(name, 60), rows.to_string()]
-            .into_iter()
-            .chain(scores.iter().map(|(_, score)| with_error(score)))
-            .collect()
+fn breakdown(noun: &str, parts: Vec<Part>) -> Body {
+    let fullest = parts.iter().map(|(_, _, scores)| scores).max_by_key(|scores| scores.iter().count());
+    let metrics = fullest.into_iter().flat_map(|scores| scores.iter().map(|(metric, _)| metric));
+    let metrics: Vec<Metric> =
+        metrics.filter(|metric| !matches!(metric, Metric::EceByChance | Metric::Aurc)).collect();
+    let headings = [noun, "rows"].into_iter().chain(metrics.iter().map(|metric| metric.title()));
+    let line = |(name, rows, scores): Part| {
+        let figures = metrics.iter().map(|&metric| scores.get(metric).map(with_error).unwrap_or_default());
+        [clipped(name, 60), rows.to_string()].into_iter().chain(figures).collect()
     };
-    Body::Table { headings, rows: parts.into_iter().map(line).collect() }
+    Body::Table {
+        headings: headings.map(String::from).collect(),
+        rows: parts.into_iter().map(line).collect(),
+    }
 }

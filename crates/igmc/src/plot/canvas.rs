@@ -12,9 +12,10 @@ pub(super) const LINE: f64 = 18.0;
 const FONT_SIZE: u32 = 12;
 const TITLE_SIZE: u32 = 14;
 
-/// Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+/// Okabe and Ito's colours, which people with any common colour blindness can tell apart, with purple for their
+/// yellow. A page has the same in its style sheet, and others for dark mode.
 const SERIES: [&str; 8] =
-    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999", "#b5a800"];
+    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999", "#6b4c9a"];
 
 /// Where a figure will be seen.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,12 +79,10 @@ impl Canvas {
 
     fn colour(&self, ink: Ink) -> Color {
         let (role, fixed) = match ink {
-            Ink::Text => ("text", "#1b1f24"),
-            Ink::Muted => ("muted", "#59636e"),
-            Ink::Grid => ("grid", "#e1e4e8"),
-            Ink::Series(0) => ("first", SERIES[0]),
-            Ink::Series(1) => ("second", SERIES[1]),
-            Ink::Series(index) => return SERIES[index % SERIES.len()].into(),
+            Ink::Text => ("text".into(), "#1b1f24"),
+            Ink::Muted => ("muted".into(), "#59636e"),
+            Ink::Grid => ("grid".into(), "#e1e4e8"),
+            Ink::Series(index) => (format!("series-{}", index % SERIES.len()), SERIES[index % SERIES.len()]),
         };
         if self.medium == Medium::Page { format!("var(--{role})").into() } else { fixed.into() }
     }

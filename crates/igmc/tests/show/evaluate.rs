@@ -65,13 +65,13 @@ fn the_findings_tell_good_data_from_noisier_and_from_shifted_data() {
         format!("{x},{}", x * x + noise(generator))
     });
     let same = folder.json("evaluate model.igmc test.csv --ood shifted.csv --ood noisier.csv");
-    assert_eq!(tones(&same), ["good"; 3]);
+    assert_eq!(tones(&same), ["good"; 5]);
     assert_eq!(same["ood"][0]["data"], "shifted.csv");
     assert!(number(&same["ood"][0]["auroc"]) > 0.95);
     assert!((number(&same["ood"][1]["auroc"]) - 0.5).abs() < 4.0 * number(&same["ood"][1]["auroc_se"]));
     let noisier = folder.json("evaluate model.igmc noisier.csv");
     assert_eq!(noisier["findings"][0]["verdict"], "No, its intervals are too narrow.");
-    assert_eq!(tones(&folder.json("evaluate model.igmc shifted.csv"))[1..], ["mixed", "bad"]);
+    assert_eq!(tones(&folder.json("evaluate model.igmc shifted.csv"))[1..3], ["mixed", "bad"]);
 }
 
 #[test]

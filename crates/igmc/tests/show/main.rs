@@ -5,6 +5,7 @@ mod demo;
 mod evaluate;
 mod explain;
 mod plots;
+mod report;
 
 use std::path::PathBuf;
 use std::process::Command;
