@@ -72,7 +72,7 @@ def warn(notes: Iterable[str]) -> None:
     while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
         frame, level = frame.f_back, level + 1
     for note in notes:
-        warnings.warn(note, stacklevel=level)
+        warnings.warn(_lib.with_keywords(note), stacklevel=level)
 
 
 def _has_long_codes(values: NDArray[Any]) -> bool:

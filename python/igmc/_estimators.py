@@ -54,8 +54,11 @@ class Regressor(RegressorMixin, Model):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's expected value, and with `return_std` the standard deviation of its next observation."""
-        prediction = self.predict_uncertainty(X)
-        return (prediction.mean, prediction.std) if return_std else prediction.mean
+        if return_std:
+            prediction = self.predict_uncertainty(X)
+            return prediction.mean, prediction.std
+        means = self._means(X)
+        return means[:, 0] if means.shape[1] == 1 else means
 
 
 class Classifier(ClassifierMixin, Model):
@@ -103,7 +106,7 @@ class Classifier(ClassifierMixin, Model):
 
     def predict_proba(self, X: Any) -> Floats:
         """Row × class probabilities, in the order of `classes_`."""
-        return self.predict_uncertainty(X).mean
+        return self._means(X)[:, self._places]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class."""
@@ -134,7 +137,7 @@ def load(path: str | os.PathLike[str]) -> Regressor | Classifier:
     model = _lib.Model.load(path)
     about = json.loads(model.describe())
     settings, roles = about["settings"], about["roles"]
-    parameters = {name: settings[name] for name in FIT_SETTINGS}
+    parameters = {name: settings[name] or None for name in FIT_SETTINGS}
     parameters |= {name: roles[name] or None for name in COLUMN_ROLES}
     kind = Classifier if about["task"] == "classification" else Regressor
     estimator = kind(**parameters, exact_labels=roles["exact_labels"], random_state=settings["seed"])

@@ -19,8 +19,8 @@ from ._sklearn import BaseEstimator, NotFittedError
 
 Self = TypeVar("Self", bound="Model")
 
-FIT_SETTINGS = ("method", "members", "net", "preset", "epochs", "sampler")
-COLUMN_ROLES = ("categorical", "numeric", "ignore")
+FIT_SETTINGS = ("method", "learners", "members", "net", "preset", "epochs", "sampler", "bounds")
+COLUMN_ROLES = ("categorical", "numeric", "text", "ignore")
 ROW_ROLES = {"sample_weight": "weight", "groups": "group", "times": "time"}
 
 
@@ -33,10 +33,14 @@ class Model(BaseEstimator):
     ----------
     method : "igmc", "ensemble", "dropout", "vi", "sgld", "laplace" or "map"
         Where the uncertainty comes from.
+    learners : list of "constant", "linear", "trees" and "network"
+        Those that the default method may stack; all by default.
+    bounds : (low, high)
+        The least and the greatest value of the target; either may be None. Inferred by default.
     members, net, preset, epochs, sampler
         The flags of `igmc fit`. Whatever is None is chosen from the data.
-    categorical, numeric : list of str
-        Columns to use as categories or as numbers, whatever they look like. An array's are x0, x1, ….
+    categorical, numeric, text : list of str
+        Columns to use as categories, numbers or free text, whatever they look like. An array's are x0, x1, ….
     ignore : list of str
         Columns that are not inputs.
     exact_labels : bool
@@ -53,19 +57,25 @@ class Model(BaseEstimator):
         self,
         method: str = "igmc",
         *,
+        learners: Sequence[str] | None = None,
         members: int | None = None,
         net: str | None = None,
         preset: str | None = None,
         epochs: int | None = None,
         sampler: str | None = None,
+        bounds: tuple[float | None, float | None] | None = None,
         categorical: Sequence[str] | None = None,
         numeric: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
         exact_labels: bool = False,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
+        self.learners = learners
+        self.bounds = bounds
+        self.text = text
         self.members = members
         self.net = net
         self.preset = preset
@@ -101,6 +111,12 @@ class Model(BaseEstimator):
         self.n_features_in_: int = about["image_size"] or len(self._seen)
         #: What `igmc info` shows.
         self.facts_: dict[str, str] = dict(about["facts"])
+        #: The weight of each learner in the stack.
+        self.learners_: dict[str, float] = dict(about["learners"])
+        #: The epistemic share of the variance, pooled over held-out rows.
+        self.epistemic_share_: float | None = about["epistemic_share"]
+        #: How far the squared error should fall with more rows: `factor`, `fall`, `lower`, `upper`.
+        self.more_data_: list[dict[str, float]] = about["more_data"]
         #: What the fit decided about the data, or left out of it.
         self.notes_: list[str] = about["notes"]
         self.__dict__.pop("feature_names_in_", None)
@@ -111,6 +127,10 @@ class Model(BaseEstimator):
         given = {name: getattr(self, name) for name in FIT_SETTINGS} | {
             "seed": _convert.seed(self.random_state)
         }
+        if isinstance(self.learners, str):
+            given["learners"] = self.learners.split(",")
+        if self.bounds is not None:
+            given["bounds"] = [None if end is None or np.isinf(end) else float(end) for end in self.bounds]
         return {name: value for name, value in given.items() if value is not None}
 
     def _labelled(
@@ -204,7 +224,21 @@ class Model(BaseEstimator):
         inputs, threads = self._inputs(X), _convert.thread_count(self.n_jobs)
         if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
             return Prediction(self._model.predict_matrix(inputs, threads), *self._naming())
-        return Prediction(self._model.predict(_unlabelled(inputs), threads), *self._naming())._of(X)
+        data = _unlabelled(inputs)
+        prediction = Prediction(self._model.predict(data, threads), *self._naming())._of(X)
+        prediction._groups = self._model.groups(data)
+        return prediction
+
+    def _means(self, X: Any) -> _convert.Floats:
+        """Row × output, in the library's order, without the cost of the whole distribution."""
+        inputs = self._inputs(X)
+        rows = inputs if isinstance(inputs, np.ndarray) and inputs.ndim == 2 else _unlabelled(inputs)
+        return self._model.means(rows, _convert.thread_count(self.n_jobs))
+
+    def to_label(self, X: Any, count: int) -> NDArray[np.intp]:
+        """The `count` row numbers that are together most worth labelling, as `--top` picks them."""
+        data, threads = _unlabelled(self._inputs(X)), _convert.thread_count(self.n_jobs)
+        return np.array(self._model.to_label(data, _convert.count("count", count), threads), dtype=np.intp)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model's file, for `igmc.load` and for the command."""

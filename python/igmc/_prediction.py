@@ -41,6 +41,8 @@ class Prediction:
         self._places = places
         self._default_columns: dict[str, NDArray[Any]] | None = None
         self._index: Any = None
+        # A key of each row's group, if the model was fitted with groups and the rows came with them.
+        self._groups: list[int] | None = None
 
     def _of(self: Self, X: Any) -> Self:
         """Takes the index of a pandas frame, so that a join puts each result on its own row."""
@@ -66,6 +68,15 @@ class Prediction:
         centres, noises = (np.atleast_3d(part).transpose(1, 2, 0).copy() for part in given)
         return cls(_lib.Prediction.of_normals(centres, noises), target_names(centres.shape[1]))
 
+    @classmethod
+    def from_samples(cls, draws: ArrayLike) -> "Prediction":
+        """From draws of each row's next observation, shaped draw × row or draw × row × target."""
+        values = _convert.floats(draws, "draws")
+        if values.ndim not in (2, 3):
+            raise ValueError(f"draws must be draw × row or draw × row × target, not {values.shape}")
+        values = np.atleast_3d(values).transpose(1, 2, 0)
+        return cls(_lib.Prediction.of_samples(values), target_names(values.shape[1]))
+
     def __len__(self) -> int:
         return len(self._inner)
 
@@ -74,6 +85,7 @@ class Prediction:
             rows = np.arange(len(self))[key].reshape(-1).tolist()
             part = Prediction(self._inner.select(rows), self._names, self.classes, self._places)
             part._index = None if self._index is None else self._index[rows]
+            part._groups = None if self._groups is None else [self._groups[row] for row in rows]
             return part
         self._default_columns = self._default_columns or self.columns()
         if key not in self._default_columns:
@@ -114,6 +126,48 @@ class Prediction:
         """Posterior draws of `mean`, along a new first axis."""
         return self._arranged(self._inner.draws(_convert.count("count", count), _convert.count("seed", seed)))
 
+    def quantile(self, p: ArrayLike) -> Floats:
+        """The next observation's quantile, shaped as `mean`. Several levels make a new first axis."""
+        levels = _convert.floats(p, "p")
+        if not ((levels > 0) & (levels < 1)).all():
+            raise ValueError(f"a quantile's level must be between 0 and 1, such as 0.9, not {p!r}")
+        each = np.array([self._inner.quantile(level) for level in levels.ravel()])
+        return self._arranged(each.reshape(*levels.shape, len(self), len(self._names)))
+
+    def cdf(self, value: ArrayLike) -> Floats:
+        """The probability that the next observation is at most `value`: one number, or one a row."""
+        values = _convert.floats(value, "value")
+        if np.isnan(values).any():
+            raise ValueError("value must not be NaN")
+        values = values[:, None] if values.ndim == 1 and len(self._names) == 1 else values
+        return self._arranged(self._inner.cdf(np.broadcast_to(values, (len(self), len(self._names))).copy()))
+
+    def sample(self, count: int = 1000, seed: int = 0) -> Floats:
+        """Draws of the next observation, on a new first axis. Rows are independent: for sums, see `total`."""
+        return self._arranged(
+            self._inner.sample(_convert.count("count", count), _convert.count("seed", seed))
+        )
+
+    def total(
+        self,
+        by: ArrayLike | None = None,
+        level: float = 0.95,
+        *,
+        groups: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> dict[str, NDArray[Any]]:
+        """The columns of `igmc predict --total`: the sum over the rows, or one for each value of `by`.
+
+        If the model was fitted with `groups`, give those of these rows too: rows of one group err together.
+        """
+        sets, firsts = _numbered(np.zeros(len(self)) if by is None else by)
+        keys = self._groups if groups is None else _numbered(groups)[0]
+        sums = dict(self._inner.totals(self._names, sets, keys, level, _convert.count("seed", seed)))
+        named = {} if by is None else {getattr(by, "name", None) or "by": np.asarray(by)[firsts]}
+        return named | {
+            name: np.asarray(values, int if name == "rows" else float) for name, values in sums.items()
+        }
+
     def ranking(self, by: str = "epistemic") -> NDArray[np.intp]:
         """Row numbers by `epistemic`, `aleatoric`, `total`, `share` or `novelty`, largest first."""
         return np.array(self._inner.ranking(by), dtype=np.intp)
@@ -122,17 +176,28 @@ class Prediction:
         return self._inner.columns(self._names, settings)
 
     def columns(
-        self, level: float = 0.95, *, per_class: bool = False, positive: object = None
+        self,
+        level: float = 0.95,
+        *,
+        per_class: bool = False,
+        positive: object = None,
+        quantiles: Sequence[float] = (),
+        above: Sequence[float] = (),
     ) -> dict[str, NDArray[Any]]:
         """The columns of `igmc predict`, by name.
 
         `per_class` adds `p_CLASS` and `u_CLASS`. `positive` is the class that `probability`, `lower` and
-        `upper` describe, in place of the predicted one.
+        `upper` describe, in place of the predicted one. For numbers, `quantiles` and `above` add `q_0.9`,
+        `above_2000` and their like.
         """
         label = None if positive is None else str(positive)
+        asked = {
+            name: [str(one) for one in ([given] if np.isscalar(given) else given)]
+            for name, given in [("quantiles", quantiles), ("above", above)]
+        }
         columns = {}
         for name, values in self._raw_columns(
-            _convert.settings(level=level, per_class=per_class, positive=label)
+            _convert.settings(level=level, per_class=per_class, positive=label, **asked)
         ):
             if isinstance(values, tuple):
                 codes, texts = values
@@ -159,6 +224,13 @@ class Prediction:
         else:
             truth = _convert.class_codes(y, self._library_classes())
         return json.loads(self._inner.metrics(truth, _convert.settings(level=level, bins=bins)))
+
+
+def _numbered(values: ArrayLike) -> tuple[list[int], list[int]]:
+    """Each value's number, in order of appearance, and the first row that has each."""
+    numbers: dict[str, int] = {}
+    sets = [numbers.setdefault(value, len(numbers)) for value in _convert.spelled(np.asarray(values))]
+    return sets, np.unique(sets, return_index=True)[1].tolist()
 
 
 def target_names(count: int) -> list[str]:

@@ -4,12 +4,17 @@
 
 use igmc_nn::{Head, Layer, Masks, Network, Reach, gaussian_scale};
 
+use crate::calibrate::{Calibration, HeldOut};
 use crate::data::{Dataset, Features, Targets};
+use crate::folds::Folds;
+use crate::learners::network::{Curvature, Members, Plan, outputs_of};
 use crate::methods::igmc::Igmc;
-use crate::methods::{Fit, Fitted, Linearised};
-use crate::settings::FitSettings;
-use crate::training::{Folds, Members, Plan, Problem, TargetScale, outputs_of};
-use crate::{Error, Predictor, Result, Runner};
+use crate::methods::settings::FitSettings;
+use crate::methods::{Fit, Fitted, Posterior, by_block};
+use crate::prediction::Raw;
+use crate::predictor::Predictor;
+use crate::problem::{Problem, TargetScale};
+use crate::{Error, Result, Runner};
 
 impl Predictor {
     /// Adds uncertainty to a trained network, whose predictions stay as they are.
@@ -17,8 +22,7 @@ impl Predictor {
     /// `parameters` are laid out as [`Network::blocks`] says, and `training` is what it learned from, or a sample
     /// of that. The outputs are logits, unless `held_out` has numbers as its targets; then they are the targets'
     /// means, from a last dense layer. `held_out` rows, which the network has not learned from, calibrate the
-    /// temperature or the noise, the sets and the novelty. A single layer is taken to read learned features, unless
-    /// the `net` of the `settings` is `linear`.
+    /// temperature or the shape, the sets, the novelty and the doubt far from the data.
     pub fn import(
         network: Network,
         parameters: Vec<f32>,
@@ -28,7 +32,7 @@ impl Predictor {
         runner: &Runner,
     ) -> Result<Self> {
         check(&network, &parameters, &training, held_out.as_ref())?;
-        let held_out = held_out.map(|data| Problem::new(data, settings)).transpose()?;
+        let held_out = held_out.map(|data| Problem::new(data, &settings.choices())).transpose()?;
         let (rows, outputs) = (training.rows(), network.outputs());
         // The Gauss–Newton curvature does not depend on the training targets, so zeros stand in for them.
         let (network, parameters, head, targets) = match &held_out {
@@ -45,16 +49,24 @@ impl Predictor {
             ),
         };
         let scale = held_out.as_ref().map_or_else(TargetScale::default, |held| held.target_scale.clone());
-        let problem = Problem::scaled(Dataset::new(training, targets), settings, scale);
+        let problem = Problem::scaled(Dataset::new(training, targets), &settings.choices(), scale.clone());
         let members =
             Members::new(Plan { network, head, recipe: Plan::table_recipe(rows, 0) }, vec![parameters]);
-        let linearised = Linearised::imported(&problem, members, runner)?;
-        let (problem, folds) = match &held_out {
-            Some(held_out) => (held_out, Folds::all_held_out(held_out.data.rows())),
-            None => (&problem, Folds::none(rows, 1)),
-        };
-        let Fit { posterior, held_out } = Igmc::around(problem, linearised, &folds, runner)?;
-        Self::calibrated(problem, Fit { posterior: Fitted::Igmc(Box::new(posterior)), held_out }, runner)
+        let curvature = Curvature::likeliest(&problem, &members, &Folds::none(rows, 1, 0), runner)?;
+        let (igmc, mut familiar) = (Igmc::of_network(members, curvature), problem.data);
+        let held_out = held_out.map(|Problem { data, original, .. }| {
+            let raw = Raw::concatenate(by_block(&data.features, &runner.silent(), |rows| igmc.raw(rows))?)?;
+            // The training rows say where the data lies, and only the held-out ones have targets.
+            familiar.targets = original.clone();
+            Ok::<_, Error>(HeldOut::new(
+                raw.rescaled(&scale.offsets, &scale.scales),
+                Dataset { targets: original, ..data },
+            ))
+        });
+        let fit = Fit { held_out: held_out.transpose()?, posterior: Fitted::Igmc(Box::new(igmc)) };
+        let calibration =
+            Calibration { bounds: settings.bounds, keeps_prediction: true, seed: settings.seed };
+        Self::calibrated(fit, &familiar, scale, &calibration, runner)
     }
 }
 

@@ -1,27 +1,47 @@
 //! The statistics of igmc. Nothing here touches a file, a terminal or a Python object.
 
+mod batch;
 pub mod bayes;
-mod calibration;
+pub mod calibrate;
 pub mod data;
 pub mod encode;
 mod error;
 pub mod estimate;
+mod folds;
 mod imported;
+#[doc(hidden)]
+pub mod internal;
+mod learners;
+mod likelihood;
 pub mod measures;
 pub mod methods;
 pub mod metrics;
 pub mod monitor;
+mod optimise;
 pub mod prediction;
 mod predictor;
+mod problem;
+mod response;
 pub mod retrain;
 mod runner;
 mod saliency;
-pub mod settings;
 pub mod special;
+mod stack;
 pub mod table;
-pub mod training;
 
+pub use calibrate::Calibrator;
 pub use error::{Error, Result};
 pub use igmc_nn::{Shape, random};
+#[doc(inline)]
+pub use methods::settings;
 pub use predictor::Predictor;
 pub use runner::{Job, Observer, Runner};
+
+pub(crate) fn knob(name: &str, usual: f32) -> f32 {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+pub(crate) fn tick(name: &str, t: std::time::Instant) {
+    if knob("TICK", 0.0) > 0.0 {
+        eprintln!("TICK {name} {}", t.elapsed().as_secs_f64());
+    }
+}

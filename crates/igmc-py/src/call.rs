@@ -14,9 +14,35 @@ use serde::de::DeserializeOwned;
 /// How often a waiting call looks for Ctrl-C and reports progress.
 const TICK: Duration = Duration::from_millis(100);
 
+/// A message of the library's, with each of the command's flags spelled as Python's parameter.
+#[pyfunction]
+pub fn with_keywords(message: &str) -> String {
+    let mut quotes = 0;
+    let respell = |word: &str| {
+        // What is quoted is the user's own text.
+        let inside = quotes % 2 == 1;
+        quotes += word.matches('"').count() - word.matches("\\\"").count();
+        let flag = word
+            .strip_prefix("--")
+            .filter(|rest| !inside && rest.starts_with(|c: char| c.is_ascii_lowercase()));
+        let Some(flag) = flag else { return word.to_owned() };
+        let (name, rest) =
+            flag.split_at(flag.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(flag.len()));
+        let name = match name {
+            "weight" => "sample_weight",
+            "group" => "groups",
+            "time" => "times",
+            "target" => "y",
+            name => name,
+        };
+        format!("`{}`{rest}", name.replace('-', "_"))
+    };
+    message.split_inclusive([' ', '(']).map(respell).collect()
+}
+
 /// Python's exception for an error. One that began in Python is handed back as it was.
 pub fn raise(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = with_keywords(&error.to_string());
     match error {
         Error::External(cause) => {
             cause.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |own| *own)

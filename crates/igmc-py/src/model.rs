@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use igmc::data::{Dataset, Features};
 use igmc::encode::{Encoder, Task};
+use igmc::internal::outputs_of;
 use igmc::nn::{Layer, Masks, Network, Reach};
 use igmc::settings::FitSettings;
-use igmc::training::outputs_of;
 use igmc::{Error, Predictor, Result, Runner};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
 use pyo3::prelude::*;
 
 use crate::call::{guarded, json, settings, watched, watched_unless};
@@ -19,6 +19,12 @@ use crate::workers::Executor;
 
 #[pyclass(frozen, module = "igmc._lib")]
 pub struct Model(pub igmc::Model);
+
+#[derive(FromPyObject)]
+enum Rows<'py> {
+    Data(PyRef<'py, Data>),
+    Matrix(PyReadonlyArray2<'py, f64>),
+}
 
 fn features(rows: &PyReadonlyArray4<f32>) -> Result<Features> {
     Features::new(row_shape(rows.as_array().dim()), row_major(rows))
@@ -50,15 +56,15 @@ fn forward<'py>(
 }
 
 impl Model {
-    fn predicting(
+    fn predicting<T: Send>(
         &self,
         py: Python,
         rows: usize,
         threads: Option<usize>,
-        work: impl FnOnce(&Runner) -> Result<igmc::prediction::Prediction> + Send,
-    ) -> PyResult<Prediction> {
+        work: impl FnOnce(&Runner) -> Result<T> + Send,
+    ) -> PyResult<T> {
         let few = if self.0.encoder().shape().is_image() { FEW_ROWS / 32 } else { FEW_ROWS };
-        watched_unless(rows <= few, py, threads, work).map(Prediction)
+        watched_unless(rows <= few, py, threads, work)
     }
 }
 
@@ -131,7 +137,7 @@ impl Model {
     }
 
     fn predict(&self, py: Python, data: &Data, threads: Option<usize>) -> PyResult<Prediction> {
-        self.predicting(py, data.0.rows(), threads, |runner| self.0.predict(&data.0, runner))
+        self.predicting(py, data.0.rows(), threads, |runner| self.0.predict(&data.0, runner)).map(Prediction)
     }
 
     fn predict_matrix(
@@ -142,6 +148,43 @@ impl Model {
     ) -> PyResult<Prediction> {
         let matrix = matrix.as_array();
         self.predicting(py, matrix.nrows(), threads, |runner| self.0.predict_matrix(matrix, runner))
+            .map(Prediction)
+    }
+
+    /// Row × output, for `Data` or a matrix.
+    fn means<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let means = match &rows {
+            Rows::Data(data) => {
+                let data = &data.0;
+                self.predicting(py, data.rows(), threads, |runner| self.0.means(data, runner))
+            }
+            Rows::Matrix(matrix) => {
+                let matrix = matrix.as_array();
+                self.predicting(py, matrix.nrows(), threads, |runner| {
+                    self.0.predictor().means(&self.0.matrix_features(matrix)?, runner)
+                })
+            }
+        };
+        Ok(means?.into_pyarray(py))
+    }
+
+    fn to_label(
+        &self,
+        py: Python,
+        data: &Data,
+        count: usize,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<usize>> {
+        watched(py, threads, |runner| self.0.predictor().to_label(&self.0.features(&data.0)?, count, runner))
+    }
+
+    fn groups(&self, data: &Data) -> Option<Vec<u64>> {
+        self.0.groups(&data.0)
     }
 
     /// For rows that are already the network's inputs.
@@ -153,6 +196,7 @@ impl Model {
     ) -> PyResult<Prediction> {
         let rows = guarded(|| features(&rows))?;
         self.predicting(py, rows.rows(), threads, |runner| self.0.predictor().predict(&rows, runner))
+            .map(Prediction)
     }
 
     /// The settings, the names of inputs and outputs, the facts and the notes.
@@ -167,8 +211,11 @@ impl Model {
                 "columns": encoder.offered(),
                 "image_size": encoder.image_shape().map(igmc::Shape::size),
                 "left_out": encoder.left_out(),
+                "learners": model.predictor().learners(),
+                "epistemic_share": model.predictor().calibrator.epistemic_share,
+                "more_data": model.predictor().calibrator.more_data,
                 "facts": model.facts(),
-                "notes": model.notes(),
+                "notes": Vec::from_iter(model.notes().iter().map(|note| crate::call::with_keywords(note))),
             }))
         })
     }
@@ -176,5 +223,6 @@ impl Model {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(forward, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::call::with_keywords, module)?)?;
     module.add_class::<Model>()
 }

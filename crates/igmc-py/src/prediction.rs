@@ -1,8 +1,8 @@
 //! Predictions, their columns and their metrics.
 
 use igmc::metrics::Metrics;
-use igmc::prediction::{ClassDraws, Column, ColumnValues, Mixture};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray3};
+use igmc::prediction::{ClassDraws, Column, ColumnValues, Mixture, Samples, Totals};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
 use crate::call::{choice, guarded, json, pack, settings, unpack, watched, watched_unless};
@@ -25,6 +25,10 @@ pub fn named(py: Python<'_>, columns: Vec<Column>) -> Vec<(String, Values<'_>)> 
         ColumnValues::Labels { codes, names } => (name, Values::Labels(codes.into_pyarray(py), names)),
     };
     columns.into_iter().map(convert).collect()
+}
+
+fn of_numbers<T>(answer: Option<T>) -> igmc::Result<T> {
+    answer.ok_or_else(|| igmc::Error::Setting("this is for numbers, but the prediction is of classes".into()))
 }
 
 #[pyclass(frozen, module = "igmc._lib")]
@@ -64,6 +68,14 @@ impl Prediction {
         })
     }
 
+    /// From row × target × draw observations.
+    #[staticmethod]
+    fn of_samples(draws: PyReadonlyArray3<f64>) -> PyResult<Self> {
+        guarded(|| {
+            Self::checked(igmc::prediction::Prediction::new(Samples::new(draws.as_array().to_owned())))
+        })
+    }
+
     #[staticmethod]
     fn concatenate(parts: Vec<PyRef<Self>>) -> PyResult<Self> {
         let parts = parts.iter().map(|part| part.0.clone()).collect();
@@ -100,6 +112,52 @@ impl Prediction {
             Ok(draws)
         })?;
         Ok(draws.into_pyarray(py))
+    }
+
+    fn quantile<'py>(&self, py: Python<'py>, p: f64) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(py.detach(|| guarded(|| of_numbers(self.0.distribution.quantile(p))))?.into_pyarray(py))
+    }
+
+    /// `values` are row × target.
+    fn cdf<'py>(
+        &self,
+        py: Python<'py>,
+        values: PyReadonlyArray2<f64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(guarded(|| of_numbers(self.0.distribution.cdf(values.as_array())))?.into_pyarray(py))
+    }
+
+    /// Draw × row × target.
+    fn sample<'py>(&self, py: Python<'py>, count: usize, seed: u64) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        let distribution = &self.0.distribution;
+        let work = || {
+            igmc::memory::ensure(
+                count.saturating_mul(8 * distribution.rows() * distribution.outputs()),
+                "the draws",
+            )?;
+            of_numbers(distribution.sample(count, seed))
+        };
+        Ok(py.detach(|| guarded(work))?.into_pyarray(py))
+    }
+
+    /// `sets` numbers each row's total.
+    fn totals<'py>(
+        &self,
+        py: Python<'py>,
+        names: Vec<String>,
+        sets: Vec<usize>,
+        groups: Option<Vec<u64>>,
+        level: f64,
+        seed: u64,
+    ) -> PyResult<Vec<(String, Values<'py>)>> {
+        let columns = watched(py, None, |runner| {
+            let count = sets.iter().max().map_or(0, |last| last + 1);
+            igmc::memory::ensure(count * names.len() * Totals::BYTES_EACH, "so many totals")?;
+            let mut totals = Vec::from_iter((0..names.len()).map(|target| Totals::new(target, seed)));
+            totals.iter_mut().try_for_each(|totals| totals.add(&self.0, &sets, groups.as_deref(), runner))?;
+            Totals::columns(&totals, &names, level)
+        })?;
+        Ok(named(py, columns))
     }
 
     fn columns<'py>(

@@ -1,7 +1,7 @@
 //! Member training on a Python executor.
 
+use igmc::internal::{Order, Workers};
 use igmc::nn::{Examples, Truth};
-use igmc::training::{Order, Workers};
 use igmc::{Error, Job, Result};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyStopIteration;

@@ -10,10 +10,10 @@ use std::time::Instant;
 use igmc::bayes::{NetworkTarget, Prior, Sampler, SgldSettings, ViSettings, approximate, sample};
 use igmc::data::{Dataset, Features, Targets};
 use igmc::encode::Encoder;
+use igmc::internal::{Assignment, Plan, Problem};
 use igmc::methods::Method;
 use igmc::nn::{Layer, Noise, Recipe, parse_layers};
 use igmc::settings::FitSettings;
-use igmc::training::{Plan, Problem};
 use igmc::{Predictor, Runner, Shape, read};
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ fn best_seconds<T>(mut work: impl FnMut() -> igmc::Result<T>) -> igmc::Result<f6
 
 /// Seconds a step of the cyclical sampler that `--method sgld` runs, with its preconditioner, gauge and learned prior.
 fn sgld_step(net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
-    let problem = Problem::new(rows_of("table", runner)?.0, &FitSettings::default())?;
+    let problem = Problem::new(rows_of("table", runner)?.0, &Default::default())?;
     let (network, examples) = (problem.network(&parse_layers(net, Layer::Relu)?)?, problem.examples());
     let rows = Vec::from_iter(0..1024);
     let starts = [network.initial_parameters(0)];
@@ -76,7 +76,7 @@ fn rows_of(source: &str, runner: &Runner) -> Outcome<(Dataset, usize)> {
 /// Seconds a step of `approximate`, counting its final estimate of the bound.
 fn vi_step(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Value> {
     let (data, batch) = rows_of(source, runner)?;
-    let problem = Problem::new(data, &FitSettings::default())?;
+    let problem = Problem::new(data, &Default::default())?;
     let network = problem.network(&parse_layers(net, Layer::Relu)?)?;
     let (rows, start) = (Vec::from_iter(0..1024), network.initial_parameters(0));
     let settings = ViSettings { steps, batch: Some(batch), learning_rate: 0.003, ..Default::default() };
@@ -91,10 +91,15 @@ fn dropout(source: &str, net: &str, steps: usize, runner: &Runner) -> Outcome<Va
     let settings =
         FitSettings { method: Method::Dropout, net: Some(net.into()), epochs: Some(1), ..Default::default() };
     let (features, model) = (data.features.clone(), Predictor::fit(data.clone(), &settings, runner)?);
-    let problem = Problem::new(data, &settings)?;
+    let problem = Problem::new(data, &settings.choices())?;
     let recipe = Recipe { batch, ..Plan::table_recipe(1024, steps * batch / 1024) };
-    let plan = Plan { network: model.posterior().network().clone(), head: problem.head(0.0), recipe };
-    let train = || plan.train(&problem, (0..1024).collect(), 0, &runner.job("", 0));
+    let plan = Plan {
+        network: model.network().ok_or("there is no network")?.clone(),
+        head: problem.head(0.0),
+        recipe,
+    };
+    let train =
+        || plan.train(&problem, Assignment { rows: (0..1024).collect(), seed: 0 }, &runner.job("", 0));
     Ok(json!({
         "step": runner.install(|| best_seconds(train))? / recipe.steps(1024) as f64,
         "row": best_seconds(|| model.predict(&features, runner))? / features.rows() as f64,

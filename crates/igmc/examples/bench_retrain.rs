@@ -6,9 +6,9 @@
 use std::path::Path;
 use std::time::Instant;
 
+use igmc::internal::{Assignment, Plan, Problem};
 use igmc::read::ReadOptions;
-use igmc::retrain::{NetworkLearner, RetrainSettings, probabilities_after, retrain};
-use igmc::training::{Plan, Problem};
+use igmc::retrain::{ModelLearner, RetrainSettings, probabilities_after, retrain};
 use igmc::{Model, Result, Runner};
 use serde_json::json;
 
@@ -21,20 +21,27 @@ fn main() -> Result<()> {
     let data = model.read(Path::new(images), Some(Path::new(labels)), &ReadOptions::default(), &two)?;
     let data = model.labelled(&data)?.dataset;
     if job == "after" {
-        let after = probabilities_after(model.predictor(), &data, &[0.0, 1.0, 3.0, 10.0, 30.0])?;
+        let after = probabilities_after(model.predictor(), &data, &[0.0, 1.0, 3.0, 10.0, 30.0], &two)?;
         println!("{}", json!(Vec::from_iter(after.outer_iter().map(|row| row.to_vec()))));
         return Ok(());
     }
-    let (problem, queries) = (Problem::new(data.clone(), model.settings())?, data.features.select(&[0]));
+    let (problem, queries) =
+        (Problem::new(data.clone(), &model.settings().choices())?, data.features.select(&[0]));
     let (plan, learner) = (
         Plan::paper(&problem)?,
-        NetworkLearner::new(model.predictor(), data, model.settings(), queries, &two)?,
+        ModelLearner::new(model.predictor(), data, model.settings(), queries, &two)?,
     );
     let settings = RetrainSettings { chains: 2, depth: 2, ..RetrainSettings::default() };
     let mut best = [f64::INFINITY; 3];
     for _ in 0..3 {
-        let bare =
-            |seed| plan.train(&problem, (0..problem.data.rows()).collect(), seed, &one.job("", 0)).map(drop);
+        let bare = |seed| {
+            plan.train(
+                &problem,
+                Assignment { rows: (0..problem.data.rows()).collect(), seed },
+                &one.job("", 0),
+            )
+            .map(drop)
+        };
         let jobs: [&dyn Fn() -> Result<()>; 3] = [
             &|| one.install(|| (0..4).try_for_each(bare)),
             &|| retrain(&learner, &settings, &one).map(drop),

@@ -32,9 +32,13 @@ pub struct Checkpoint {
 /// The identity of a run's inputs: the model with its training data, the queries, and the learner's name.
 pub fn identity(model: &Model, queries: &Features, learner: &str) -> u64 {
     let mut hash = Xxh3::new();
-    hash.update(&model.to_bytes());
+    match &model.unsaved.older_file {
+        Some(bytes) => hash.update(bytes),
+        None => hash.update(&model.to_bytes()),
+    }
     hash.update(learner.as_bytes());
     queries.values().iter().for_each(|value| hash.update(&value.to_le_bytes()));
+    queries.codes().for_each(|code| hash.update(&code.to_le_bytes()));
     hash.digest()
 }
 

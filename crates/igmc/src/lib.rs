@@ -8,6 +8,7 @@ pub mod compare;
 mod demo;
 pub mod evaluate;
 pub mod explain;
+mod format;
 pub mod memory;
 pub mod model;
 pub mod plot;

@@ -5,8 +5,8 @@ use ndarray::Array1;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::mode::{Objective, climb};
 use crate::Result;
+use crate::optimise::{Effort, Objective, climb};
 
 /// What to tell a user whose posterior is improper.
 pub(super) const IMPROPER: &str = "the posterior is improper, or nearly: its density does not fall in some direction, so \
@@ -57,7 +57,7 @@ impl Summit<'_> {
         // A random direction has about this share of its length along any one line.
         let share = (step.len() as f64).sqrt().recip();
         for (reach, kept) in [(10.0 / share, 0.01 * share), (FAR.sqrt() / share, 0.5), (FAR, 0.5)] {
-            let end = climb(objective, self.position + reach / self.distance(&step) * &step)?;
+            let end = climb(objective, self.position + reach / self.distance(&step) * &step, Effort::FULL)?;
             step = &end - self.position;
             if !(self.is_level_with(objective(&end)?.0) && self.distance(&step) > kept * reach) {
                 return Ok(false);

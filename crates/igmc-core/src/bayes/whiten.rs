@@ -5,9 +5,10 @@
 use ndarray::{Array1, Array2, ArrayView1, Zip, s};
 
 use super::density::{Evaluator, LogDensity};
-use super::mode::{climb, curvature};
+use super::mode::curvature;
 use super::proper::Summit;
 use super::target::{Estimate, Target, default_batch};
+use crate::optimise::{Effort, climb};
 use crate::{Result, Runner};
 
 /// Above this many parameters, the Hessian costs more than it saves.
@@ -65,7 +66,7 @@ impl<'a> Whitened<'a> {
             let (likelihood, prior) = target.evaluator.evaluate(&position.to_vec(), &rows)?;
             Ok((likelihood + prior, Array1::from(target.evaluator.gradient.clone())))
         };
-        let mode = climb(&mut objective, target.centre.clone())?;
+        let mode = climb(&mut objective, target.centre.clone(), Effort::FULL)?;
         let (value, gradient) = objective(&mode)?;
         let sizes = mode.mapv(|value| value.abs().max(1.0));
         // The neck of a hierarchical model's funnel has no mode: the climb ends there with slope to spare.

@@ -8,13 +8,14 @@ use std::ops::Range;
 
 use igmc_nn::Shape;
 use ndarray::{ArrayView1, ArrayView2};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::choose::{Choice, choose};
 use super::code::{Code, Usage};
 use super::scale::Scale;
+use super::text::Vocabulary;
 use super::{LeftOut, Roles};
-use crate::data::Features;
+use crate::data::{Features, Sparse, Targets, Words};
 use crate::table::{Column, Data, Kind, Spelling, Table, list, quote};
 use crate::{Error, Result, Runner};
 
@@ -32,25 +33,29 @@ pub struct InputColumn {
     pub kind: Kind,
     /// Its encoding, in a few words.
     pub encoding: String,
-    /// The encoded inputs that it alone feeds.
+    /// The encoded inputs that hold its value, and then whether it is missing.
     pub inputs: Vec<usize>,
+    /// Those that it feeds besides, such as a date's weekday.
+    pub derived: Vec<usize>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct ColumnsEncoder {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct ColumnsEncoder {
     pub offered: Vec<String>,
     /// The continuous ones come first.
-    columns: Vec<CodedColumn>,
-    alarms: usize,
+    pub columns: Vec<CodedColumn>,
+    pub alarms: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct CodedColumn {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct CodedColumn {
     /// The place among the offered columns.
-    position: usize,
-    code: Code,
+    pub position: usize,
+    pub code: Code,
     /// Whether training had missing values, which then have an indicator of their own.
-    has_missing: bool,
+    pub has_missing: bool,
 }
 
 /// Where a column's inputs are in an encoded row.
@@ -61,9 +66,10 @@ struct Slots {
 }
 
 impl ColumnsEncoder {
-    pub fn fit(
+    pub(super) fn fit(
         data: &Data,
         roles: &Roles,
+        targets: &Targets,
         runner: &Runner,
         left_out: &mut Vec<LeftOut>,
         notes: &mut Vec<String>,
@@ -75,16 +81,21 @@ impl ColumnsEncoder {
         let offered: Vec<_> =
             data.table.columns().filter(|column| !taken.iter().any(|name| *name == column.name())).collect();
         let choices =
-            runner.map(offered.len(), |position| choose(offered[position], roles, offered.len()))?;
+            runner.map(offered.len(), |position| choose(offered[position], roles, targets, offered.len()))?;
 
         let mut ordered = Vec::new();
         for (position, (choice, column)) in choices.into_iter().zip(&offered).enumerate() {
             match choice {
-                Choice::Use { code, has_missing, order, note } => {
+                Choice::Use { code, derived, has_missing, order, note } => {
                     // Fails now, and not at prediction, if the name does not single the column out.
                     data.table.column(column.name())?;
                     notes.extend(note);
                     ordered.push((order, CodedColumn { position, code, has_missing }));
+                    ordered.extend(
+                        derived
+                            .into_iter()
+                            .map(|code| (order, CodedColumn { position, code, has_missing: false })),
+                    );
                 }
                 Choice::LeaveOut("empty") if column.name().starts_with("Unnamed: ") => {}
                 Choice::LeaveOut(reason) | Choice::Doubt(reason, _) => {
@@ -115,7 +126,7 @@ impl ColumnsEncoder {
         })
     }
 
-    pub fn unscaled(width: usize) -> Self {
+    pub(super) fn unscaled(width: usize) -> Self {
         let usage = Usage::Continuous(Scale::IDENTITY);
         let code = Code::Values { kind: Kind::Number, spelling: Spelling::default(), usage };
         let column = |position| CodedColumn { position, code: code.clone(), has_missing: false };
@@ -123,10 +134,13 @@ impl ColumnsEncoder {
         Self { offered, columns: (0..width).map(column).collect(), alarms: 0 }
     }
 
-    pub fn is_consistent(&self) -> bool {
+    pub(super) fn is_consistent(&self) -> bool {
         self.alarms <= MOST_ALARMS
             && self.width() > 0
-            && self.columns.iter().all(|column| column.position < self.offered.len())
+            && self
+                .columns
+                .iter()
+                .all(|column| column.position < self.offered.len() && column.code.is_consistent())
             && self.columns.is_sorted_by_key(|column| !column.code.is_continuous())
     }
 
@@ -134,7 +148,7 @@ impl ColumnsEncoder {
         self.columns.partition_point(|column| column.code.is_continuous())
     }
 
-    pub fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         let own = |column: &CodedColumn| column.code.width() + usize::from(column.has_missing);
         self.columns.iter().map(own).sum::<usize>() + self.alarms
     }
@@ -153,14 +167,20 @@ impl ColumnsEncoder {
         slots.collect()
     }
 
-    pub fn describe(&self) -> Vec<InputColumn> {
+    pub(super) fn describe(&self) -> Vec<InputColumn> {
         let mut columns: Vec<_> = self.columns.iter().zip(self.slots()).collect();
-        columns.sort_by_key(|(column, _)| column.position);
-        let described = columns.into_iter().map(|(column, slots)| InputColumn {
-            name: self.offered[column.position].clone(),
-            kind: column.code.kind(),
-            encoding: column.code.describe(),
-            inputs: slots.values.chain(slots.missing).collect(),
+        columns.sort_by_key(|(column, _)| (column.position, matches!(column.code, Code::Derived { .. })));
+        let described = columns.chunk_by(|(a, _), (b, _)| a.position == b.position).map(|codes| {
+            let mut encodings = Vec::from_iter(codes.iter().map(|(column, _)| column.code.describe()));
+            encodings.dedup();
+            let (column, slots) = &codes[0];
+            InputColumn {
+                name: self.offered[column.position].clone(),
+                kind: column.code.kind(),
+                encoding: encodings.join(", "),
+                inputs: slots.values.clone().chain(slots.missing).collect(),
+                derived: codes[1..].iter().flat_map(|(_, slots)| slots.values.clone()).collect(),
+            }
         });
         described.collect()
     }
@@ -185,32 +205,65 @@ impl ColumnsEncoder {
             return Ok(by_position());
         }
         lacking.sort_unstable();
+        lacking.dedup();
         let lacking: Vec<_> = lacking.iter().map(|&position| self.offered[position].as_str()).collect();
         if lacking.is_empty() { Ok(found) } else { Err(table.lacks(&lacking)) }
     }
 
-    pub fn encode(&self, table: &Table, earlier: &mut Vec<Spelling>) -> Result<Features> {
+    pub(super) fn encode(&self, table: &Table, earlier: &mut Vec<Spelling>) -> Result<Features> {
         earlier.resize(self.columns.len(), Spelling::default());
-        let sources = self.columns.iter().zip(self.sources(table)?).zip(earlier);
-        let read = sources.map(|((column, source), earlier)| column.code.read(source, earlier));
+        let sources = self.sources(table)?;
+        let read = self
+            .columns
+            .iter()
+            .zip(&sources)
+            .zip(earlier)
+            .map(|((column, source), earlier)| column.code.read(*source, earlier));
         let values = read.collect::<Result<Vec<_>>>()?;
+        let words = |row: usize| -> Words {
+            let texts =
+                self.vocabularies().map(|(at, vocabulary, first)| (sources[at].text(row), vocabulary, first));
+            texts
+                .flat_map(|(text, vocabulary, first)| Vec::from_iter(vocabulary.encode(&text, first)))
+                .collect()
+        };
+        let words = if self.vocabularies().next().is_some() {
+            (0..table.rows()).map(words).collect()
+        } else {
+            Vec::new()
+        };
         self.assemble(
             table.rows(),
-            &values.iter().map(|values| ArrayView1::from(&**values)).collect::<Vec<_>>(),
+            &Vec::from_iter(values.iter().map(|values| ArrayView1::from(&**values))),
+            words,
         )
     }
 
+    /// Each column of text: its place, its vocabulary, and the number of its first term among all.
+    fn vocabularies(&self) -> impl Iterator<Item = (usize, &Vocabulary, usize)> {
+        let mut terms = 0;
+        self.columns.iter().enumerate().filter_map(move |(at, column)| {
+            let Code::Text { vocabulary, .. } = &column.code else { return None };
+            terms += vocabulary.hashes.len();
+            Some((at, vocabulary, terms - vocabulary.hashes.len()))
+        })
+    }
+
+    pub(super) fn no_rows(&self) -> Result<Features> {
+        self.assemble(0, &vec![ArrayView1::from(&[]); self.columns.len()], Vec::new())
+    }
+
     /// Encodes straight from the matrix, which has a column for each offered one.
-    pub fn encode_matrix(&self, matrix: ArrayView2<f64>) -> Result<Features> {
+    pub(super) fn encode_matrix(&self, matrix: ArrayView2<f64>) -> Result<Features> {
         let plain = self.columns.iter().all(|column| column.code.kind() == Kind::Number);
         if !plain || matrix.fold(false, |infinite, value| infinite | value.is_infinite()) {
             return self.encode(&Table::from_matrix(matrix), &mut Vec::new());
         }
         let values: Vec<_> = self.columns.iter().map(|column| matrix.column(column.position)).collect();
-        self.assemble(matrix.nrows(), &values)
+        self.assemble(matrix.nrows(), &values, Vec::new())
     }
 
-    fn assemble(&self, rows: usize, values: &[ArrayView1<f64>]) -> Result<Features> {
+    fn assemble(&self, rows: usize, values: &[ArrayView1<f64>], words: Vec<Words>) -> Result<Features> {
         let (width, slots) = (self.width(), self.slots());
         // Rows filled together, so that they stay in the cache while every column visits them.
         let together = (32_768 / width).clamp(16, 128);
@@ -220,6 +273,7 @@ impl ColumnsEncoder {
                 for (row, at) in block.chunks_exact_mut(width).zip(start..) {
                     let value = values[at];
                     let familiar = match value.is_nan() {
+                        true if matches!(column.code, Code::Derived { .. }) => true,
                         true => slots.missing.inspect(|&missing| row[missing] = 1.0).is_some(),
                         false => column.code.write(value, &mut row[slots.values.clone()]),
                     };
@@ -229,7 +283,22 @@ impl ColumnsEncoder {
                 }
             }
         }
+        let coded = self.columns.iter().zip(&slots).zip(values);
+        let coded = Vec::from_iter(coded.filter_map(|((column, slots), values)| {
+            Some((&column.code, column.code.levels(&slots.values)?, values))
+        }));
+        let sparse = Sparse {
+            codes: (0..rows)
+                .flat_map(|row| {
+                    coded.iter().map(move |(code, levels, values)| code.level(values[row], levels))
+                })
+                .collect(),
+            columns: coded.into_iter().map(|(_, levels, _)| levels).collect(),
+            vocabulary: self.vocabularies().map(|(_, vocabulary, _)| vocabulary.hashes.len()).sum(),
+            words,
+        };
         Ok(Features::new(Shape::flat(width), inputs)?
+            .with_sparse(sparse)
             .with_continuous(self.continuous())
             .with_alarms(self.alarms))
     }

@@ -3,27 +3,39 @@
 mod choose;
 mod code;
 mod columns;
+mod derived;
 mod pixels;
 mod roles;
 mod scale;
 mod targets;
+mod text;
+
+pub(crate) mod parts {
+    pub use super::Inputs;
+    pub use super::code::{Code, Part as DerivedPart, Usage};
+    pub use super::columns::{CodedColumn, ColumnsEncoder};
+    pub use super::pixels::PixelsEncoder;
+    pub use super::scale::{Asinh, Scale};
+    pub use super::targets::{TargetValues, TargetsEncoder};
+    pub use super::text::Vocabulary;
+}
 
 use igmc_nn::Shape;
 use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use self::columns::ColumnsEncoder;
 pub use self::columns::InputColumn;
 use self::pixels::PixelsEncoder;
 pub use self::roles::{Roles, Task};
 pub use self::targets::MOST_CLASSES;
-use self::targets::TargetsEncoder;
+use self::targets::{FoundTargets, TargetsEncoder};
 use crate::data::{Dataset, Features};
 use crate::table::{Data, Images, Pixels, Spelling, counted};
 use crate::{Error, Result, Runner};
 
 /// A column that is not an input although no role said so.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct LeftOut {
     /// The column's name.
     pub column: String,
@@ -45,17 +57,21 @@ pub struct Encoded {
 }
 
 /// How a model's inputs and targets become numbers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Encoder {
-    inputs: Inputs,
-    targets: TargetsEncoder,
-    roles: Roles,
-    left_out: Vec<LeftOut>,
+    #[doc(hidden)]
+    pub inputs: Inputs,
+    #[doc(hidden)]
+    pub targets: TargetsEncoder,
+    #[doc(hidden)]
+    pub roles: Roles,
+    #[doc(hidden)]
+    pub left_out: Vec<LeftOut>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Inputs {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub enum Inputs {
     Columns(ColumnsEncoder),
     Pixels(PixelsEncoder),
 }
@@ -85,7 +101,7 @@ impl Encoder {
         let weighted = roles.weighted_rows(data, notes)?;
         let weighted = weighted.inspect(|rows| data.retain(rows));
         let targets = TargetsEncoder::fit(data, &roles, notes)?;
-        let mut rows = targets.encode(data, notes)?.rows;
+        let FoundTargets { mut rows, targets: truth, .. } = targets.encode(data, notes)?;
         if rows.len() < data.rows() {
             data.retain(&rows);
         }
@@ -95,7 +111,7 @@ impl Encoder {
         let mut left_out = Vec::new();
         let inputs = match &data.images {
             Some(images) => Inputs::Pixels(PixelsEncoder::fit(images)),
-            None => Inputs::Columns(ColumnsEncoder::fit(data, &roles, runner, &mut left_out, notes)?),
+            None => Inputs::Columns(ColumnsEncoder::fit(data, &roles, &truth, runner, &mut left_out, notes)?),
         };
         Ok((Self { inputs, targets, roles, left_out }, rows))
     }
@@ -120,6 +136,14 @@ impl Encoder {
         match inputs_agree && self.targets.is_consistent() {
             true => Ok(()),
             false => Err(Error::Data("the parts of the encoding do not fit together".into())),
+        }
+    }
+
+    /// No rows, laid out as any would be.
+    pub fn no_rows(&self) -> Result<Features> {
+        match &self.inputs {
+            Inputs::Columns(columns) => columns.no_rows(),
+            Inputs::Pixels(pixels) => Features::new(pixels.shape, Vec::new()),
         }
     }
 

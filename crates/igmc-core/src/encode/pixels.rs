@@ -1,25 +1,25 @@
 //! The encoding of images: each channel is standardised by its mean and deviation in training.
 
 use igmc_nn::Shape;
-use serde::{Deserialize, Serialize};
 
 use crate::data::Features;
 use crate::table::{Images, Pixels};
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct PixelsEncoder {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct PixelsEncoder {
     pub shape: Shape,
     /// Per channel.
-    means: Vec<f32>,
+    pub means: Vec<f32>,
     /// Per channel.
-    deviations: Vec<f32>,
+    pub deviations: Vec<f32>,
     /// The lowest and the highest value in training, by which pixels on another scale are caught.
-    range: Option<(f32, f32)>,
+    pub range: Option<(f32, f32)>,
 }
 
 impl PixelsEncoder {
-    pub fn fit(images: &Images) -> Self {
+    pub(super) fn fit(images: &Images) -> Self {
         let shape = images.shape();
         let count = (images.rows() * shape.pixels()) as f64;
         let (means, deviations) = (0..shape.channels)
@@ -40,15 +40,15 @@ impl PixelsEncoder {
         Self { shape, means, deviations, range: Some(images.range()) }
     }
 
-    pub fn unscaled(shape: Shape) -> Self {
+    pub(super) fn unscaled(shape: Shape) -> Self {
         Self { shape, means: vec![0.0; shape.channels], deviations: vec![1.0; shape.channels], range: None }
     }
 
-    pub fn is_consistent(&self) -> bool {
+    pub(super) fn is_consistent(&self) -> bool {
         self.shape.size() > 0 && [self.means.len(), self.deviations.len()] == [self.shape.channels; 2]
     }
 
-    pub fn encode(&self, images: &Images) -> Result<Features> {
+    pub(super) fn encode(&self, images: &Images) -> Result<Features> {
         /// No input goes beyond this many deviations, so that its square cannot overflow.
         const FAR: f32 = 1e6;
         if images.shape() != self.shape {

@@ -17,7 +17,7 @@ pub enum Task {
     Classification,
 }
 
-/// What each column is for. Those with no role are inputs, unless they look like identifiers or free text.
+/// What each column is for. Those with no role are inputs, unless they look like identifiers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +38,9 @@ pub struct Roles {
     /// Columns to use as categories, even if they hold numbers
     #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub categorical: Vec<String>,
+    /// Columns to use as free text, even if their words seem to say nothing of the target
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
+    pub text: Vec<String>,
     /// The column that says which rows belong together; no internal split separates them
     #[cfg_attr(feature = "cli", arg(long, value_name = "C", conflicts_with = "time"))]
     pub group: Option<String>,
@@ -87,6 +90,7 @@ impl Roles {
             ignore: several(&self.ignore)?,
             numeric: several(&self.numeric)?,
             categorical: several(&self.categorical)?,
+            text: several(&self.text)?,
             group: one(&self.group)?,
             time: one(&self.time)?,
             weight: one(&self.weight)?,

@@ -1,34 +1,34 @@
 //! Monotone maps from a column's values to inputs with a spread of about 1.
 
-use serde::{Deserialize, Serialize};
-
 /// x ↦ (warp(x) − centre) / spread.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Scale {
-    warp: Option<Warp>,
-    centre: f64,
-    spread: f64,
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub struct Scale {
+    pub warp: Option<Asinh>,
+    pub centre: f64,
+    pub spread: f64,
 }
 
 /// x ↦ asinh((x − origin) / width): linear near the origin and logarithmic far from it. It is unbounded, so
 /// a value beyond the training range still looks unfamiliar, as it would not after ranking or clipping.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Warp {
-    origin: f64,
-    width: f64,
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub struct Asinh {
+    pub origin: f64,
+    pub width: f64,
 }
 
-impl Warp {
+impl Asinh {
     fn apply(self, value: f64) -> f64 {
         libm::asinh(((value - self.origin) / self.width).clamp(f64::MIN, f64::MAX))
     }
 }
 
 impl Scale {
-    pub const IDENTITY: Self = Self { warp: None, centre: 0.0, spread: 1.0 };
+    pub(crate) const IDENTITY: Self = Self { warp: None, centre: 0.0, spread: 1.0 };
 
     /// Standardises `values`, of which at least three differ, after a warp if they are far from normal.
-    pub fn standardising(values: &[f64]) -> Self {
+    pub(super) fn standardising(values: &[f64]) -> Self {
         /// The value of `abnormality` for a skewness of 2, or for an excess kurtosis of 8.
         const HEAVY: f64 = 4.0;
         let plain = Moments::of(values);
@@ -44,18 +44,18 @@ impl Scale {
     }
 
     /// Centres `values`, which are all `low` or `high`, and puts the two 2 apart however rare either is.
-    pub fn two_valued(values: &[f64], low: f64, high: f64) -> Self {
+    pub(super) fn two_valued(values: &[f64], low: f64, high: f64) -> Self {
         let spread = (high / 2.0 - low / 2.0).max(f64::MIN_POSITIVE);
         Self { warp: None, centre: Moments::of(values).mean, spread }
     }
 
-    pub fn is_warped(self) -> bool {
+    pub(super) fn is_warped(self) -> bool {
         self.warp.is_some()
     }
 
     /// The input for a finite value.
     #[inline]
-    pub fn apply(self, value: f64) -> f32 {
+    pub(super) fn apply(self, value: f64) -> f32 {
         /// Beyond this many spreads an input grows as a logarithm, so that its square cannot overflow.
         const FAR: f64 = 1000.0;
         let scaled = (self.warp.map_or(value, |warp| warp.apply(value)) - self.centre) / self.spread;
@@ -67,7 +67,7 @@ impl Scale {
 }
 
 /// Of a few warps about the ends and the middle of the values, the one that leaves them most nearly normal.
-fn best_warp(values: &[f64]) -> Option<Warp> {
+fn best_warp(values: &[f64]) -> Option<Asinh> {
     const SAMPLE: usize = 4096;
     let sorted = |mut values: Vec<f64>| {
         values.sort_by(f64::total_cmp);
@@ -75,12 +75,12 @@ fn best_warp(values: &[f64]) -> Option<Warp> {
     };
     let all = sorted(values.to_vec());
     let sample: Vec<_> = all.iter().copied().step_by(all.len().div_ceil(SAMPLE)).collect();
-    let mut best: Option<(f64, Warp)> = None;
+    let mut best: Option<(f64, Asinh)> = None;
     for origin in [all[0], all[all.len() / 2], all[all.len() - 1]] {
         let distances = sample.iter().map(|value| (value - origin).abs());
         let distances = sorted(distances.filter(|distance| distance.is_normal()).collect());
         for width in [10, 2].iter().filter_map(|part| distances.get(distances.len() / part)) {
-            let warp = Warp { origin, width: *width };
+            let warp = Asinh { origin, width: *width };
             let warped: Vec<_> = sample.iter().map(|&value| warp.apply(value)).collect();
             let abnormality = Moments::of(&warped).abnormality;
             if best.is_none_or(|(lowest, _)| abnormality < lowest) {

@@ -2,26 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Roles, Task};
 use crate::data::Targets;
 use crate::table::{Column, Data, Decimal, Kind, Labels, Matching, Spelling, Token, counted, list, quote};
-use crate::training::wild::tame_range;
 use crate::{Error, Result};
 
 /// The most classes that a target may have.
 pub const MOST_CLASSES: usize = 10_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct TargetsEncoder {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct TargetsEncoder {
     pub names: Vec<String>,
-    values: Values,
+    pub values: TargetValues,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Values {
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub enum TargetValues {
     Classes { names: Vec<String>, keys: Vec<String>, matching: Matching },
     Numbers { spellings: Vec<Spelling> },
 }
@@ -33,14 +31,8 @@ pub(super) struct FoundTargets {
     pub unseen: Vec<usize>,
 }
 
-/// The first row whose value is wild, if there is one.
-fn wild_row(values: &[f64]) -> Option<usize> {
-    let tame = tame_range(values.iter().copied())?;
-    values.iter().position(|value| !value.is_nan() && !tame.contains(value))
-}
-
 impl TargetsEncoder {
-    pub fn fit(data: &Data, roles: &Roles, notes: &mut Vec<String>) -> Result<Self> {
+    pub(super) fn fit(data: &Data, roles: &Roles, notes: &mut Vec<String>) -> Result<Self> {
         let columns = roles.target.iter().map(|name| data.column(name)).collect::<Result<Vec<_>>>()?;
         let task = match (roles.task, &columns[..]) {
             (Some(Task::Classification), [_, _, ..]) => {
@@ -68,48 +60,44 @@ impl TargetsEncoder {
                 check_classes(columns[0], &labels, roles.task.is_some())?;
                 notes.extend(crate::table::respelling_note(columns[0], &labels));
                 notes.extend(rarity_note(&labels));
-                Values::Classes { names: labels.names, keys: labels.keys, matching: roles.matching() }
+                TargetValues::Classes { names: labels.names, keys: labels.keys, matching: roles.matching() }
             }
             Task::Regression => {
-                let spelling = |column: &Column| {
-                    let (values, spelling) = column.values(Kind::Number, Spelling::default())?;
-                    notes.extend(wild_row(&values).map(|row| {
-                        let (place, name, value) = (data.table.place(row), quote(column.name()), values[row]);
-                        format!("{place}: {name} is {value}, so far from the rest that it is learned as the nearest ordinary value; if it is a mistake or stands for missing, clear it")
-                    }));
-                    Ok(spelling)
-                };
-                Values::Numbers { spellings: columns.iter().map(spelling).collect::<Result<_>>()? }
+                let spelling = |column: &Column| Ok(column.values(Kind::Number, Spelling::default())?.1);
+                TargetValues::Numbers { spellings: columns.iter().map(spelling).collect::<Result<_>>()? }
             }
         };
         Ok(Self { names: roles.target.clone(), values })
     }
 
-    pub fn named(task: Task, names: Vec<String>) -> Self {
+    pub(super) fn named(task: Task, names: Vec<String>) -> Self {
         match task {
             Task::Classification => Self {
-                values: Values::Classes { keys: names.clone(), names, matching: Matching::Exact },
+                values: TargetValues::Classes { keys: names.clone(), names, matching: Matching::Exact },
                 names: vec!["label".into()],
             },
-            Task::Regression => {
-                Self { values: Values::Numbers { spellings: vec![Spelling::default(); names.len()] }, names }
+            Task::Regression => Self {
+                values: TargetValues::Numbers { spellings: vec![Spelling::default(); names.len()] },
+                names,
+            },
+        }
+    }
+
+    pub(super) fn is_consistent(&self) -> bool {
+        match &self.values {
+            TargetValues::Classes { names, keys, .. } => self.names.len() == 1 && names.len() == keys.len(),
+            TargetValues::Numbers { spellings } => {
+                !spellings.is_empty() && spellings.len() == self.names.len()
             }
         }
     }
 
-    pub fn is_consistent(&self) -> bool {
-        match &self.values {
-            Values::Classes { names, keys, .. } => self.names.len() == 1 && names.len() == keys.len(),
-            Values::Numbers { spellings } => !spellings.is_empty() && spellings.len() == self.names.len(),
-        }
+    pub(super) fn classes(&self) -> Option<&[String]> {
+        if let TargetValues::Classes { names, .. } = &self.values { Some(names) } else { None }
     }
 
-    pub fn classes(&self) -> Option<&[String]> {
-        if let Values::Classes { names, .. } = &self.values { Some(names) } else { None }
-    }
-
-    pub fn class_index(&self, label: &str) -> Result<usize> {
-        let Values::Classes { names, keys, matching } = &self.values else {
+    pub(super) fn class_index(&self, label: &str) -> Result<usize> {
+        let TargetValues::Classes { names, keys, matching } = &self.values else {
             return Err(Error::Setting(format!(
                 "the model predicts numbers, so it has no class {}",
                 quote(label)
@@ -137,11 +125,11 @@ impl TargetsEncoder {
         }
     }
 
-    pub fn encode(&self, data: &Data, notes: &mut Vec<String>) -> Result<FoundTargets> {
+    pub(super) fn encode(&self, data: &Data, notes: &mut Vec<String>) -> Result<FoundTargets> {
         let columns = self.columns(data)?;
         let (mut rows, mut unseen, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         let targets = match &self.values {
-            Values::Classes { keys, matching, .. } => {
+            TargetValues::Classes { keys, matching, .. } => {
                 let classes: HashMap<_, u32> = keys.iter().zip(0..).collect();
                 let found = columns[0].labels(*matching);
                 let class_of: Vec<_> = found.keys.iter().map(|key| classes.get(key)).collect();
@@ -158,7 +146,7 @@ impl TargetsEncoder {
                 }
                 Targets::Classes { labels, count: keys.len() }
             }
-            Values::Numbers { spellings } => {
+            TargetValues::Numbers { spellings } => {
                 let read = |(column, usual): (&Column<'_>, &Spelling)| {
                     Ok(column.values(Kind::Number, *usual)?.0.into_owned())
                 };

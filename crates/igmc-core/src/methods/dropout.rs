@@ -3,25 +3,26 @@
 use std::sync::OnceLock;
 
 use igmc_nn::{Draws, Layer, parse_layers};
-use serde::{Deserialize, Serialize};
 
 use super::rounds::Rounds;
+use super::settings::FitSettings;
 use super::{Averaged, Fit, plans};
+use crate::learners::network::{Members, Plan};
+use crate::problem::Problem;
 use crate::random::derive_seed;
-use crate::training::{Members, Plan, Problem};
 use crate::{Error, Result, Runner};
 
 const TABLE_RATES: [f32; 7] = [0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5];
 const IMAGE_RATES: [f32; 3] = [0.1, 0.25, 0.5];
 
-pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
+pub(super) fn fit(problem: &Problem, _: &FitSettings, runner: &Runner) -> Result<Fit<Averaged>> {
     // ReLU, as published: it scales with its input, so masks disturb it less than they do the usual SiLU.
-    let given = problem.settings.net.as_deref().map(|text| parse_layers(text, Layer::Relu)).transpose()?;
+    let given = problem.choices.net.as_deref().map(|text| parse_layers(text, Layer::Relu)).transpose()?;
     let named = given.iter().flatten().any(is_dropout);
     // Tried on the layers alone first, so that a network without dropout is refused before any training.
     let trial =
         given.clone().map(|layers| problem.network(&if named { layers } else { with_dropout(&layers, 0.5) }));
-    if problem.settings.preset.is_some() || trial.transpose()?.is_some_and(|network| !network.has_dropout()) {
+    if problem.choices.paper || trial.transpose()?.is_some_and(|network| !network.has_dropout()) {
         return Err(Error::Setting(
             "this network drops nothing, so MC dropout would report no uncertainty; give a net with a hidden \
              layer, and any dropout rate above 0"
@@ -30,13 +31,13 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     }
     let (rates, start, draws) =
         if problem.is_image() { (&IMAGE_RATES[..], 0, 32) } else { (&TABLE_RATES[..], 3, 128) };
-    let average = |member| Averaged::masked(member, MaskDraws::new(problem.settings.seed), draws);
+    let average = |member| Averaged::masked(member, MaskDraws::new(problem.choices.seed), draws);
     let (rounds, mut plan) = (Rounds::new(problem, 4)?, plans::usual(problem, runner)?);
     let rectified = |&layer: &Layer| if layer == Layer::Silu { Layer::Relu } else { layer };
     plan.network =
         problem.network(&given.unwrap_or_else(|| plans::hidden(&plan).iter().map(rectified).collect()))?;
     if !named {
-        if !problem.is_image() && problem.settings.epochs.is_none() {
+        if !problem.is_image() && problem.choices.epochs.is_none() {
             // The length was chosen without the masks' noise, which slows learning.
             plan.recipe.epochs *= 2;
         }
@@ -54,7 +55,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
         .train(problem, &plan, 1, runner)?
         .into_iter()
         .map(|member| average(member).noting("draws", draws));
-    Averaged::calibrated(problem, &rounds, fits.collect(), runner)
+    Averaged::kept(problem, &rounds, fits.collect(), runner)
 }
 
 fn is_dropout(layer: &Layer) -> bool {
@@ -76,11 +77,11 @@ fn with_dropout(hidden: &[Layer], rate: f32) -> Vec<Layer> {
 }
 
 /// The masks of a fitted network. Every row gets the same ones, so no row depends on its batch mates.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct MaskDraws {
-    seed: u64,
-    #[serde(skip)]
-    prepared: OnceLock<Draws>,
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct MaskDraws {
+    pub seed: u64,
+    pub prepared: OnceLock<Draws>,
 }
 
 impl MaskDraws {
@@ -88,12 +89,12 @@ impl MaskDraws {
         Self { seed, prepared: OnceLock::new() }
     }
 
-    pub fn seed_of(seed: u64, draw: usize) -> u64 {
+    pub(super) fn seed_of(seed: u64, draw: usize) -> u64 {
         derive_seed(seed, "masks", draw as u64)
     }
 
     /// Row × output × draw.
-    pub fn outputs(&self, member: &Members, draws: usize, inputs: &[f32]) -> Vec<f32> {
+    pub(super) fn outputs(&self, member: &Members, draws: usize, inputs: &[f32]) -> Vec<f32> {
         let prepare = || {
             let seeds = Vec::from_iter((0..draws).map(|draw| Self::seed_of(self.seed, draw)));
             Draws::new(&member.plan().network, &member.parameters()[0], &seeds)

@@ -5,94 +5,50 @@
 
 use std::f64::consts::PI;
 
-use igmc_nn::{Head, Network};
 use ndarray::{Array1, ArrayView1};
-use serde::{Deserialize, Serialize};
 
-use super::igmc::urn::{self, Local, MOST_OUTCOMES, Outcomes};
-use super::igmc::{Igmc, classes};
+use super::igmc::Igmc;
 use super::rounds::Rounds;
-use super::{Fit, Linearised, Posterior, WeightDraw, plans};
-use crate::calibration::Sharpness;
-use crate::data::{Features, Targets};
-use crate::prediction::{Dirichlet, Prediction};
+use super::settings::FitSettings;
+use super::{Fit, Posterior, WeightDraw, held_out, plans};
+use crate::data::Features;
+use crate::folds::Folds;
+use crate::learners::network::urn::{self, Local, MOST_OUTCOMES, Outcomes};
+use crate::learners::network::{Curvature, Members, Plan, classes};
+use crate::likelihood::Sharpness;
+use crate::prediction::{Dirichlet, Raw};
+use crate::problem::Problem;
 use crate::special::normal_quantile;
-use crate::training::{Folds, Members, Plan, Problem, for_each_block};
-use crate::{Error, Result, Runner};
+use crate::{Result, Runner};
 
-/// The fitted method.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Laplace(Form);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Form {
-    Classes(Linearised, Sharpness),
-    /// For one network under the plain likelihood, IGMC's limit is this very posterior.
-    Numbers(Igmc),
+/// The network with its curvature. For numbers under the plain likelihood, IGMC's limit is this very posterior.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Laplace {
+    pub network: Igmc,
 }
 
-pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Laplace>> {
+pub(super) fn fit(problem: &Problem, _: &FitSettings, runner: &Runner) -> Result<Fit<Laplace>> {
     let (rounds, plan) = (Rounds::new(problem, 3)?, plans::usual(problem, runner)?);
     let trained = rounds.train(problem, &plan, 1, runner)?;
     // Whatever loss trained it, the curvature is that of the likelihood.
     let plan = Plan { head: problem.head(0.0), ..plan };
     let linearise = |fits: &[Members], folds: &Folds| {
-        let parameters = fits.iter().map(|fit| fit.parameters()[0].clone()).collect();
-        Linearised::measure(problem, Members::new(plan.clone(), parameters), folds, None, runner)
+        let members =
+            Members::new(plan.clone(), fits.iter().map(|fit| fit.parameters()[0].clone()).collect());
+        Curvature::likeliest(problem, &members, folds, runner)
+            .map(|curvature| Laplace { network: Igmc::of_network(members, curvature) })
     };
     // Under a preset the only fit stands in for the pilots, and holds nothing out.
     let (pilots, refit) = trained.split_at(rounds.held_out.len().max(1));
     let pilots = linearise(pilots, &rounds.folds)?;
-    let kept = match refit {
-        [] => pilots.clone(),
-        _ => linearise(refit, &Folds::none(problem.data.rows(), 1))?,
-    };
-
-    let rows = rounds.held_out.concat();
-    let Targets::Classes { labels, .. } = problem.data.targets.select(&rows) else {
-        let Fit { posterior, held_out } = Igmc::around(problem, pilots, &rounds.folds, runner)?;
-        return Ok(Fit { posterior: Laplace(Form::Numbers(posterior.with_linearised(kept))), held_out });
-    };
-    if rows.is_empty() {
-        return Ok(Fit { posterior: Laplace(Form::Classes(kept, Sharpness(1.0))), held_out: None });
-    }
-    let judge = |sharpness| {
-        let parts = rounds.held_out.iter().enumerate().map(|(pilot, rows)| {
-            predict_classes(&pilots, pilot, sharpness, &problem.data.features.select(rows), &runner.silent())
-        });
-        Prediction::concatenate(parts.collect::<Result<_>>()?)
-    };
-    let weights: Vec<f64> = rows.iter().map(|&row| problem.judging_weight(row)).collect();
-    let sharpness = Sharpness::fit(judge(Sharpness(1.0))?.distribution.mean().view(), &labels, &weights).0;
-    Ok(Fit { held_out: Some((rows, judge(sharpness)?)), posterior: Laplace(Form::Classes(kept, sharpness)) })
-}
-
-/// Only the likeliest classes have their logits' covariance computed, so many classes cost little.
-fn predict_classes(
-    linearised: &Linearised,
-    member: usize,
-    sharpness: Sharpness,
-    features: &Features,
-    runner: &Runner,
-) -> Result<Prediction> {
-    let normals = lattice();
-    Prediction::concatenate(for_each_block(features, runner, |rows| {
-        let inputs = features.block(rows);
-        let mut mean = classes::mean_probabilities(linearised, &[member], inputs);
-        let leaders =
-            Vec::from_iter(mean.rows().into_iter().map(|row| classes::likeliest(row, MOST_OUTCOMES)));
-        let locals = classes::locals(linearised, &[member], inputs, &leaders);
-        for (mut row, local) in mean.rows_mut().into_iter().zip(&locals) {
-            let power = probit_factor(local);
-            row.mapv_inplace(|p| p.powf(power));
-        }
-        sharpness.apply(&mut mean);
-        let share = locals.iter().map(|local| epistemic_share(local, &normals)).collect::<Array1<f64>>();
-        let strangeness = share.to_vec();
-        Ok(Prediction::new(Dirichlet { mean, share }).with_strangeness(strangeness))
-    })?)
+    let parts = runner.map(rounds.held_out.len(), |pilot| {
+        Ok(pilots.raw_by(pilot, &problem.data.features.select(&rounds.held_out[pilot])))
+    })?;
+    let raw = (!parts.is_empty()).then(|| Raw::concatenate(parts)).transpose()?;
+    let posterior =
+        if refit.is_empty() { pilots } else { linearise(refit, &Folds::none(problem.data.rows(), 1, 0))? };
+    Ok(Fit { posterior, held_out: raw.map(|raw| held_out(problem, &rounds.held_out.concat(), raw)) })
 }
 
 /// MacKay's 1/√(1 + πv/8), with v the variance of the leader's margin over a typical rival. One factor on all
@@ -152,54 +108,47 @@ fn lattice() -> Vec<Outcomes> {
 }
 
 impl Laplace {
-    /// The network with its curvature.
-    pub fn linearised(&self) -> &Linearised {
-        match &self.0 {
-            Form::Classes(linearised, _) => linearised,
-            Form::Numbers(limit) => limit.linearised(),
+    /// Only the likeliest classes have their logits' covariance computed, so many classes cost little.
+    fn raw_by(&self, member: usize, rows: &Features) -> Raw {
+        let Some(linearised) = self.network.linearised().filter(|_| self.network.stack.classes) else {
+            return self.network.raw_by(&[member], rows);
+        };
+        let (mut mean, normals) = (self.network.stack.pooled(&[member], rows).mean, lattice());
+        let leaders = Vec::from_iter(mean.outer_iter().map(|row| classes::likeliest(row, MOST_OUTCOMES)));
+        let locals = classes::locals(&linearised, &[member], rows.values(), &leaders);
+        for (row, local) in mean.outer_iter_mut().zip(&locals) {
+            Sharpness(probit_factor(local)).apply_to_row(row);
         }
+        let share = locals.iter().map(|local| epistemic_share(local, &normals)).collect::<Array1<f64>>();
+        let strangeness = share.to_vec();
+        Raw::classes(Dirichlet { mean, share }, strangeness)
     }
 }
 
 impl Posterior for Laplace {
-    fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
-        match &self.0 {
-            Form::Classes(linearised, sharpness) => {
-                predict_classes(linearised, 0, *sharpness, features, runner)
-            }
-            Form::Numbers(limit) => limit.predict(features, runner),
-        }
+    fn raw(&self, rows: &Features) -> Result<Raw> {
+        Ok(self.raw_by(0, rows))
     }
 
-    fn network(&self) -> &Network {
-        &self.linearised().members.plan().network
+    fn raw_without_curvature(&self, rows: &Features) -> Result<Raw> {
+        if self.network.stack.classes { self.raw(rows) } else { self.network.raw_without_curvature(rows) }
+    }
+
+    fn members(&self) -> Option<&Members> {
+        self.network.members()
     }
 
     fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw> {
-        self.linearised().draws(count, seed)
+        self.network.draws(count, seed)
     }
 
     fn facts(&self) -> Vec<(String, String)> {
-        match &self.0 {
-            Form::Classes(linearised, sharpness) => {
-                [linearised.facts(), vec![("temperature".into(), format!("{:.3}", sharpness.0.recip()))]]
-                    .concat()
-            }
-            Form::Numbers(limit) => limit.facts(),
-        }
+        self.network.facts()
     }
 
-    fn check(&self) -> Result<()> {
-        match &self.0 {
-            Form::Numbers(limit) => limit.check(),
-            Form::Classes(linearised, sharpness)
-                if sharpness.0 > 0.0
-                    && linearised.members.plan().head == Head::Softmax
-                    && self.network().outputs() > 1 =>
-            {
-                linearised.check()
-            }
-            Form::Classes(..) => Err(Error::Data("the calibration does not fit the network".into())),
-        }
+    fn suits(&self, rows: &Features, outputs: usize, classes: bool) -> bool {
+        self.network.suits(rows, outputs, classes)
+            && self.network.stack.members == 1
+            && self.network.linearised().is_some()
     }
 }

@@ -3,16 +3,18 @@
 use igmc_nn::{Layer, Recipe, Rule};
 
 use super::rounds::Rounds;
+use super::settings::FitSettings;
 use super::{Averaged, Fit, plans};
-use crate::training::{Plan, Problem};
+use crate::learners::network::Plan;
+use crate::problem::Problem;
 use crate::{Result, Runner};
 
 /// The values of δ to choose from.
 const PRECISIONS: [f32; 7] = [0.1, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 
-pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
+pub(super) fn fit(problem: &Problem, _: &FitSettings, runner: &Runner) -> Result<Fit<Averaged>> {
     let (rounds, rows) = (Rounds::new(problem, 4)?, problem.data.rows());
-    let plan = if problem.settings.preset.is_some() {
+    let plan = if problem.choices.paper {
         Plan::paper(problem)?
     } else {
         let mut start = if problem.is_image() {
@@ -21,7 +23,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
             let steps = (100.0 * (rows as f64).sqrt()) as usize;
             plans::for_table(problem, [Layer::Dense { units: 64 }, Layer::Silu].repeat(2), steps)?
         };
-        start.recipe.epochs = problem.settings.epochs.unwrap_or(start.recipe.epochs);
+        start.recipe.epochs = problem.choices.epochs.unwrap_or(start.recipe.epochs);
         let with_prior = |precision: f32| {
             // The engine's loss is a mean over rows, and the prior enters once.
             let (rule, weight_decay) = (Rule::Sgd { momentum: 0.9 }, precision / rows as f32);
@@ -39,5 +41,5 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
             .noting("prior precision", &precision)
             .noting("epistemic part", "none: a point estimate cannot know it")
     });
-    Averaged::calibrated(problem, &rounds, fits.collect(), runner)
+    Averaged::kept(problem, &rounds, fits.collect(), runner)
 }

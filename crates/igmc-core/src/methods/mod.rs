@@ -1,35 +1,48 @@
 //! The methods. A new one is a file here, its `mod` line, and an entry in the list at the end.
 
-mod averaged;
-mod dropout;
+pub(crate) mod averaged;
+pub(crate) mod dropout;
 mod ensemble;
 pub(crate) mod igmc;
-mod laplace;
-mod linearised;
+pub(crate) mod laplace;
 mod map;
 mod outputs;
 mod plans;
+mod refits;
 mod rounds;
+pub mod settings;
 mod sgld;
 mod vi;
 
-use igmc_nn::Network;
 use serde::{Deserialize, Serialize};
 
 use self::averaged::Averaged;
-pub use self::linearised::{Linearised, Response};
-use crate::data::Features;
-use crate::prediction::Prediction;
-use crate::training::Problem;
+use self::settings::FitSettings;
+use crate::calibrate::HeldOut;
+use crate::data::{Dataset, Features};
+use crate::learners::network::Members;
+use crate::prediction::Raw;
+use crate::problem::Problem;
+use crate::stack::Stack;
 use crate::{Result, Runner};
 
-/// A fitted method: inputs in, predictions out.
-pub trait Posterior: Send + Sync {
-    /// The distribution of each row's target, which for numbers is on the standardised scale.
-    fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction>;
+/// A fitted method, before its calibration. Its numbers are on the standardised scale.
+pub(crate) trait Posterior: Send + Sync {
+    /// What it says of a block of rows.
+    fn raw(&self, rows: &Features) -> Result<Raw>;
 
-    /// The network behind the predictions.
-    fn network(&self) -> &Network;
+    /// The same, perhaps without the share, the leverage and the strangeness, if those are costly.
+    fn raw_without_curvature(&self, rows: &Features) -> Result<Raw> {
+        self.raw(rows)
+    }
+
+    /// Its networks, if it has any.
+    fn members(&self) -> Option<&Members>;
+
+    /// Its learners, if it may have others.
+    fn stack(&self) -> Option<&Stack> {
+        None
+    }
 
     /// Up to `count` equally likely draws of the network.
     fn draws(&self, count: usize, seed: u64) -> Vec<WeightDraw>;
@@ -37,12 +50,38 @@ pub trait Posterior: Send + Sync {
     /// What the fit chose and found, as names and values to show.
     fn facts(&self) -> Vec<(String, String)>;
 
-    /// Fails if what was read from a file does not fit together.
-    fn check(&self) -> Result<()>;
+    /// Whether what was read from a file suits such `rows`, and predicts so many classes or targets.
+    fn suits(&self, rows: &Features, outputs: usize, classes: bool) -> bool;
+}
+
+/// Runs `work` on blocks of rows in parallel. A single block runs on the calling thread, which spares one row
+/// the wait for another; no rows make one empty block.
+pub(crate) fn by_block<T: Send>(
+    features: &Features,
+    runner: &Runner,
+    work: impl Fn(&Features) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let (rows, block) = (features.rows(), if features.shape().is_image() { 128 } else { 512 });
+    if rows <= block {
+        return Ok(vec![work(features)?]);
+    }
+    let job = runner.job("predicting", rows as u64);
+    runner.map(rows.div_ceil(block), |index| {
+        let range = Vec::from_iter(index * block..rows.min((index + 1) * block));
+        job.advance(range.len() as u64).and_then(|()| work(&features.select(&range)))
+    })
+}
+
+/// What members said of `rows` that they left out, for the calibrator.
+fn held_out(problem: &Problem, rows: &[usize], raw: Raw) -> HeldOut {
+    let data = Dataset { targets: problem.original.select(rows), ..problem.data.select(rows) };
+    let raw = raw.rescaled(&problem.target_scale.offsets, &problem.target_scale.scales);
+    HeldOut { cross_fitted: true, ..HeldOut::new(raw, data) }
 }
 
 /// One draw of a network from a posterior.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct WeightDraw {
     /// The parameters.
     pub parameters: Vec<f32>,
@@ -55,12 +94,11 @@ pub struct WeightDraw {
 /// What fitting a method returns.
 pub(crate) struct Fit<P> {
     pub posterior: P,
-    /// Some rows, and their predictions by networks that did not learn from them. These calibrate the sets and
-    /// the novelty; without them there are no sets, and novelty is ranked against the training rows.
-    pub held_out: Option<(Vec<usize>, Prediction)>,
+    /// Without these nothing is calibrated, and novelty is ranked against the training rows.
+    pub held_out: Option<HeldOut>,
 }
 
-/// Declares the methods. Each is a [`Posterior`] type and a `fn(&Problem, &Runner) -> Result<Fit<_>>`.
+/// Declares the methods. Each is a [`Posterior`] type and a `fn(&Problem, &FitSettings, &Runner) -> Result<Fit<_>>`.
 macro_rules! methods {
     ($($(#[$attribute:meta])* $name:ident($posterior:ty, $fit:path),)*) => {
         /// Where the uncertainty comes from.
@@ -71,21 +109,21 @@ macro_rules! methods {
             $($(#[$attribute])* $name,)*
         }
 
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub(crate) enum Fitted {
+        #[derive(Clone, Debug)]
+        #[doc(hidden)]
+        pub enum Fitted {
             $($name(Box<$posterior>),)*
         }
 
         impl Fitted {
-            pub fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Self>> {
-                match problem.settings.method {
-                    $(Method::$name => $fit(problem, runner)
+            pub(crate) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) -> Result<Fit<Self>> {
+                match settings.method {
+                    $(Method::$name => $fit(problem, settings, runner)
                         .map(|fit| Fit { posterior: Self::$name(Box::new(fit.posterior)), held_out: fit.held_out }),)*
                 }
             }
 
-            pub fn posterior(&self) -> &dyn Posterior {
+            pub(crate) fn posterior(&self) -> &dyn Posterior {
                 match self {
                     $(Self::$name(posterior) => posterior.as_ref(),)*
                 }
@@ -97,7 +135,7 @@ macro_rules! methods {
 methods! {
     /// Incremental Generative Monte Carlo, in closed form
     #[default]
-    Igmc(igmc::Igmc, igmc::Igmc::fit),
+    Igmc(igmc::Igmc, igmc::fit),
     /// Networks trained from different seeds
     Ensemble(Averaged, ensemble::fit),
     /// Dropout left on at prediction

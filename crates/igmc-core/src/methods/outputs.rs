@@ -1,14 +1,13 @@
-//! From the outputs of many draws of a network to a distribution. Draws are the vector lanes.
+//! From the outputs of many draws of a network to what they say together. Draws are the vector lanes.
 
 use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use igmc_nn::{gaussian_scales, math, simd_level};
-use ndarray::{Array3, Axis};
+use ndarray::{Array2, Array3};
 
 use crate::bayes::sums::{LANES, sum_of_products};
-use crate::calibration::Opinion;
 use crate::measures::entropy_rows;
-use crate::prediction::{ClassDraws, Mixture, Prediction};
+use crate::prediction::{ClassDraws, Raw, RawNumber, RawOutputs};
 use crate::{Error, Result};
 
 /// Finite outputs, row × output × draw.
@@ -19,27 +18,22 @@ pub(super) struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    /// `width` outputs a row from draws of the given `weights`. `first_row` is for the error message.
-    pub fn new(values: Vec<f32>, width: usize, weights: &'a [f64], first_row: usize) -> Result<Self> {
+    /// `width` outputs a row from draws of the given `weights`.
+    pub fn new(values: Vec<f32>, width: usize, weights: &'a [f64]) -> Result<Self> {
         // Beyond this, squares overflow. The fold has no early exit, so it vectorises.
         let usable = |value: &f32| value.abs() < 1e17;
         if values.iter().fold(true, |all, value| all & usable(value)) {
             return Ok(Self { values, width, weights });
         }
-        let row =
-            first_row + values.iter().take_while(|value| usable(value)).count() / (width * weights.len());
-        Err(Error::Data(format!(
-            "row {}: the inputs are too far from the training data to compute with",
-            row + 1
-        )))
+        Err(Error::Data("the inputs of a row are too far from the training data to compute with".into()))
     }
 
-    /// The probabilities of logits times `sharpness`. A row is strange by its mutual information, or for a
+    /// Each draw's probabilities. A row is strange by its mutual information, or for a
     /// single draw by its entropy.
-    pub fn classes(mut self, sharpness: f32) -> Result<Prediction> {
+    pub fn classes(mut self) -> Result<Raw> {
         let (classes, draws) = (self.width, self.weights.len());
         let rows = self.values.len() / (classes * draws);
-        dispatch!(simd_level(), simd => exponentiate(simd, &mut self.values, classes, draws, sharpness));
+        dispatch!(simd_level(), simd => exponentiate(simd, &mut self.values, classes, draws));
         let (mut probabilities, mut means) = (vec![0.0; self.values.len()], vec![0.0; rows * classes]);
         let by_row = probabilities.chunks_mut(classes * draws).zip(means.chunks_mut(classes));
         for ((probabilities, mean), terms) in by_row.zip(self.values.chunks(classes * draws)) {
@@ -69,35 +63,28 @@ impl<'a> Outputs<'a> {
         }
         let probabilities =
             Array3::from_shape_vec((rows, draws, classes), probabilities).expect("the sizes agree");
-        Ok(Prediction::new(ClassDraws { probabilities, weights: self.weights.to_vec() })
-            .with_strangeness(strangeness))
+        Ok(Raw::classes(
+            ClassDraws { probabilities, weights: self.weights.to_vec() },
+            strangeness.iter().map(|score| score.max(0.0)).collect(),
+        ))
     }
 
-    /// Each draw's own normal.
-    pub fn mixture(mut self) -> Mixture {
-        let (targets, draws) = (self.width / 2, self.weights.len());
-        self.values
-            .chunks_mut(self.width * draws)
-            .for_each(|row| gaussian_scales(&mut row[targets * draws..]));
-        let shape = (self.values.len() / (self.width * draws), self.width, draws);
-        let values = Array3::from_shape_vec(shape, self.values).expect("the sizes agree").mapv(f64::from);
-        let (means, scales) = values.view().split_at(Axis(1), targets);
-        Mixture {
-            weights: self.weights.to_vec(),
-            ..Mixture::equally_weighted(means.to_owned(), scales.pow2())
-        }
-    }
-
-    /// Row × target: the law of total variance over the draws.
-    pub fn opinions(mut self) -> Vec<Opinion> {
+    /// The law of total variance over the draws. A row is strange by their spread.
+    pub fn numbers(mut self) -> Raw {
         let weights = Vec::from_iter(self.weights.iter().map(|&weight| weight as f32));
-        dispatch!(simd_level(), simd => pool(simd, &mut self.values, self.width, &weights))
+        let numbers = dispatch!(simd_level(), simd => pool(simd, &mut self.values, self.width, &weights));
+        let numbers = Array2::from_shape_vec((2 * numbers.len() / self.width, self.width / 2), numbers)
+            .expect("the sizes agree");
+        match weights.len() {
+            1 => Raw { outputs: RawOutputs::Numbers { numbers, has_epistemic: false }, strangeness: None },
+            _ => Raw::numbers(numbers, |number| number.spread),
+        }
     }
 }
 
-/// Replaces each logit z by exp(sharpness · (z − the draw's largest)), which is never 0.
+/// Replaces each logit z by exp(z − the draw's largest), which is never 0.
 #[simd]
-fn exponentiate<S: Simd>(simd: S, logits: &mut Vec<f32>, classes: usize, draws: usize, sharpness: f32) {
+fn exponentiate<S: Simd>(simd: S, logits: &mut Vec<f32>, classes: usize, draws: usize) {
     let mut largest = vec![0.0; draws];
     for row in logits.chunks_mut(classes * draws) {
         largest.fill(f32::MIN);
@@ -111,14 +98,14 @@ fn exponentiate<S: Simd>(simd: S, logits: &mut Vec<f32>, classes: usize, draws: 
     let count = logits.len();
     logits.resize(count.next_multiple_of(LANES), 0.0);
     for group in logits.as_chunks_mut::<LANES>().0 {
-        math::exp(f32x16::load_array_ref(simd, group) * sharpness).store_array(group);
+        math::exp(f32x16::load_array_ref(simd, group)).store_array(group);
     }
     logits.truncate(count);
 }
 
 #[simd]
-fn pool<S: Simd>(simd: S, values: &mut [f32], width: usize, weights: &[f32]) -> Vec<Opinion> {
-    let (draws, mut opinions) = (weights.len(), Vec::new());
+fn pool<S: Simd>(simd: S, values: &mut [f32], width: usize, weights: &[f32]) -> Vec<RawNumber> {
+    let (draws, mut numbers) = (weights.len(), Vec::new());
     for row in values.chunks_mut(width * draws) {
         let (means, scales) = row.split_at_mut(width / 2 * draws);
         gaussian_scales(scales);
@@ -128,15 +115,15 @@ fn pool<S: Simd>(simd: S, values: &mut [f32], width: usize, weights: &[f32]) -> 
             means.iter_mut().for_each(|mean| *mean -= first);
             let shift = sum_of_products(simd, [weights, means]);
             means.iter_mut().for_each(|mean| *mean -= shift);
-            opinions.push(Opinion {
+            numbers.push(RawNumber {
                 mean: f64::from(first) + f64::from(shift),
                 noise: sum_of_products(simd, [weights, scales, scales]).into(),
                 spread: sum_of_products(simd, [weights, means, means]).into(),
-                ..Opinion::default()
+                leverage: 0.0,
             });
         }
     }
-    opinions
+    numbers
 }
 
 /// Lays several draws' row × output values out as row × output × draw.

@@ -2,13 +2,15 @@
 
 use igmc_nn::Layer;
 
-use crate::training::{Folds, Plan, Problem};
+use crate::folds::Folds;
+use crate::learners::network::Plan;
+use crate::problem::Problem;
 use crate::{Error, Result, Runner};
 
 /// The default method's plan. Large sets of images get fewer epochs, since these methods train more often.
 pub(super) fn usual(problem: &Problem, runner: &Runner) -> Result<Plan> {
-    let mut plan = Plan::choose(problem, &Folds::usual(problem)?, runner)?;
-    if problem.is_image() && problem.settings.preset.is_none() && problem.settings.epochs.is_none() {
+    let mut plan = Plan::choose(problem, &Folds::usual(problem)?, runner)?.plan().clone();
+    if problem.is_image() && !problem.choices.paper && problem.choices.epochs.is_none() {
         plan.recipe.epochs = plan.recipe.epochs.min((150_000 / problem.data.rows()).max(3));
     }
     Ok(plan)
@@ -34,14 +36,14 @@ pub(super) fn for_table(problem: &Problem, hidden: Vec<Layer>, steps: usize) -> 
 ///
 /// The default network is small: in a large one, chains do not mix and a mean field ignores the data.
 pub(super) fn warm_start(problem: &Problem, method: &str, runner: &Runner) -> Result<Plan> {
-    let (settings, rows) = (&problem.settings, problem.data.rows());
-    let mut plan = if problem.is_image() || settings.preset.is_some() {
+    let (settings, rows) = (&problem.choices, problem.data.rows());
+    let mut plan = if problem.is_image() || settings.paper {
         usual(problem, runner)?
     } else {
         let depth = if rows < 2000 { 1 } else { 2 };
         for_table(problem, [Layer::Dense { units: 48 }, Layer::Silu].repeat(depth), (rows / 16).max(1000))?
     };
-    if problem.is_image() && settings.preset.is_none() && settings.net.is_none() {
+    if problem.is_image() && !settings.paper && settings.net.is_none() {
         let narrow = |&layer: &Layer| match layer {
             Layer::Conv { kernel, stride, padding, .. } => {
                 Layer::Conv { channels: 16, kernel, stride, padding }
@@ -62,7 +64,7 @@ pub(super) fn warm_start(problem: &Problem, method: &str, runner: &Runner) -> Re
 /// The steps of a method's own stage: the epochs given, or else `usual`, with a floor that its schedule needs.
 pub(super) fn steps(problem: &Problem, batch: usize, usual: usize) -> usize {
     let given =
-        problem.settings.epochs.map(|epochs| epochs.saturating_mul(problem.data.rows().div_ceil(batch)));
+        problem.choices.epochs.map(|epochs| epochs.saturating_mul(problem.data.rows().div_ceil(batch)));
     given.unwrap_or(usual).clamp(200, 1_000_000_000)
 }
 

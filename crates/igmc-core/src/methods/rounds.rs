@@ -1,7 +1,10 @@
 //! The fits behind a method that keeps a single posterior: pilots, which leave rows out, and the final one.
 
 use super::averaged::Averaged;
-use crate::training::{Folds, Members, Plan, Problem};
+use crate::folds::{Assignment, Folds};
+use crate::learners::network::{Members, Plan};
+use crate::problem::Problem;
+use crate::random::derive_seed;
 use crate::{Error, Result, Runner};
 
 /// Pilots are added until they hold out about this many rows.
@@ -24,8 +27,8 @@ impl Rounds {
         let rows = problem.data.rows();
         let most_pilots = if problem.is_image() { most_pilots.min(2) } else { most_pilots };
         let folds = Folds::for_problem(problem, (6 * ENOUGH_HELD_OUT).div_ceil(rows).min(most_pilots))?;
-        let sets = folds.held_out_sets(folds.members()).into_iter();
-        let held_out: Vec<_> = sets.map(|(_, rows)| rows).collect();
+        let sets = folds.held_out_sets(folds.members(), usize::MAX).into_iter();
+        let held_out: Vec<_> = sets.map(|set| set.rows).collect();
         let mut training: Vec<_> = (0..held_out.len()).map(|pilot| folds.training_rows(pilot)).collect();
         // A fold of large groups, or the latest sixth of a series, is too much to give up at any size.
         let spare = rows >= PLENTY_OF_ROWS && matches!(&held_out[..], [only] if 8 * only.len() <= rows);
@@ -98,12 +101,8 @@ fn train(
     let job =
         runner.job(label, sets.iter().map(|rows| (members * plan.recipe.steps(rows.len())) as u64).sum());
     let trained = runner.map(sets.len() * members, |index| {
-        plan.train(
-            problem,
-            sets[index / members].clone(),
-            Plan::member_seed(problem.settings.seed, index),
-            &job,
-        )
+        let seed = derive_seed(problem.choices.seed, "member", index as u64);
+        plan.train(problem, Assignment { rows: sets[index / members].clone(), seed }, &job)
     })?;
     Ok(trained.chunks(members).map(|parameters| Members::new(plan.clone(), parameters.to_vec())).collect())
 }

@@ -1,26 +1,27 @@
 //! Chains of stochastic gradient Langevin dynamics over a network's weights.
-//!
-//! Nothing is recalibrated: the prediction is the posterior's own.
 
 use igmc_nn::Truth;
 use ndarray::{Array2, Axis, s};
 
 use super::rounds::Rounds;
-use super::{Averaged, Fit, Posterior, plans};
+use super::settings::FitSettings;
+use super::{Averaged, Fit, plans};
 use crate::bayes::{
     ChainReport, NetworkTarget, Prior, Sampler, SgldSettings, effective_sample_size, r_hat, sample,
 };
+use crate::data::thinned;
+use crate::learners::network::Members;
+use crate::problem::Problem;
 use crate::random::derive_seed;
-use crate::training::{Members, Problem, thinned};
 use crate::{Result, Runner};
 
 /// The training rows whose predictions the diagnostics follow.
 const WATCHED_ROWS: usize = 64;
 
-pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
+pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) -> Result<Fit<Averaged>> {
     let (rounds, plan) = (Rounds::new(problem, 3)?, plans::warm_start(problem, "sgld", runner)?);
-    let (rows, sampler) = (problem.data.rows(), problem.settings.sampler.unwrap_or(Sampler::Cyclical));
-    let chains = problem.settings.members.unwrap_or(4);
+    let (rows, sampler) = (problem.data.rows(), settings.sampler.unwrap_or(Sampler::Cyclical));
+    let chains = problem.choices.members.unwrap_or(4);
     let batch = match sampler {
         Sampler::Corrected => rows,
         _ => (rows / 32).clamp(64, if problem.is_image() { 128 } else { 512 }),
@@ -36,14 +37,14 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
 
     let starts = rounds.train(problem, &plan, chains, runner)?;
     let fits = starts.iter().zip(&rounds.training).enumerate().map(|(round, (starts, rows))| {
-        // Pilots only rank novelty and calibrate sets, which needs less care.
+        // Pilots only calibrate, which needs less care.
         let steps = if round + 1 < rounds.training.len() { (steps / 4).max(steps.min(2000)) } else { steps };
-        let seed = derive_seed(problem.settings.seed, "sgld", round as u64);
+        let seed = derive_seed(problem.choices.seed, "sgld", round as u64);
         let settings =
             SgldSettings { sampler, chains, steps, draws, batch: Some(batch), seed, ..Default::default() };
         run(problem, starts, rows, &settings, runner)
     });
-    Averaged::judged(problem, &rounds, fits.collect::<Result<_>>()?, runner)
+    Averaged::kept(problem, &rounds, fits.collect::<Result<_>>()?, runner)
 }
 
 fn run(
@@ -100,7 +101,7 @@ fn run(
 fn diagnose(problem: &Problem, fit: &Averaged, rows: &[usize], chains: usize) -> (Vec<f64>, Vec<f64>) {
     let rows = thinned(rows, WATCHED_ROWS);
     let (outputs, width) =
-        (fit.outputs(problem.data.features.select(&rows).values()), fit.network().outputs());
+        (fit.outputs(problem.data.features.select(&rows).values()), fit.members.plan().network.outputs());
     let (mut r_hats, mut sizes) = (Vec::new(), Vec::new());
     for (outputs, &row) in outputs.chunks(outputs.len() / rows.len()).zip(&rows) {
         let draws = outputs.len() / width;

@@ -3,11 +3,15 @@
 use igmc_nn::Noise;
 
 use super::rounds::Rounds;
+use super::settings::FitSettings;
 use super::{Averaged, Fit, plans};
 use crate::bayes::{Elbo, MeanField, NetworkTarget, Prior, ViSettings, approximate};
+use crate::learners::LearnerKind;
+use crate::learners::network::{Members, Plan};
+use crate::prediction::Raw;
+use crate::problem::Problem;
 use crate::random::derive_seed;
-use crate::training::verdicts::Verdicts;
-use crate::training::{Members, Plan, Problem};
+use crate::stack::Stack;
 use crate::{Job, Result, Runner};
 
 /// With more weights a row than this, the best mean field prunes them all and predicts a constant. The
@@ -17,13 +21,13 @@ const MOST_WEIGHTS_PER_ROW: f64 = 2.0;
 /// That allowance, in nats a row, is kept within these bounds.
 const PRUNED: (f64, f64) = (0.03, 0.2);
 
-pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
+pub(super) fn fit(problem: &Problem, _: &FitSettings, runner: &Runner) -> Result<Fit<Averaged>> {
     let (rounds, plan) = (Rounds::new(problem, 3)?, plans::warm_start(problem, "vi", runner)?);
     let (settings, starts) = (settings(problem, &plan), rounds.train(problem, &plan, 1, runner)?);
     let fit_all = |weight: f64| {
         let job = runner.job("fitting the posterior", (starts.len() * settings.steps) as u64);
         runner.map(starts.len(), |round| {
-            let seed = derive_seed(problem.settings.seed, "vi", round as u64);
+            let seed = derive_seed(problem.choices.seed, "vi", round as u64);
             run(
                 problem,
                 &starts[round],
@@ -40,7 +44,7 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
     if !rounds.held_out.is_empty() {
         let loss = |pilots: &[Averaged]| Averaged::held_out_loss(problem, &rounds, pilots, runner);
         let warm = loss(&Vec::from_iter(starts.iter().cloned().map(Averaged::new)))?;
-        let gain = Verdicts::of_constant(problem, &rounds.held_out.concat())?.loss() - warm;
+        let gain = constant_loss(problem, &rounds, runner)? - warm;
         let (bar, mut least) = (warm + (gain / 2.0).clamp(PRUNED.0, PRUNED.1), loss(&fits)?);
         for factor in [2.0, 4.0, 8.0] {
             if least <= bar {
@@ -53,7 +57,16 @@ pub(super) fn fit(problem: &Problem, runner: &Runner) -> Result<Fit<Averaged>> {
             }
         }
     }
-    Averaged::calibrated(problem, &rounds, fits, runner)
+    Averaged::kept(problem, &rounds, fits, runner)
+}
+
+/// The held-out loss of a model that ignores its inputs.
+fn constant_loss(problem: &Problem, rounds: &Rounds, runner: &Runner) -> Result<f64> {
+    let rows = rounds.held_out.concat();
+    let stack = Stack::fit(problem, &rounds.folds, &[LearnerKind::Constant], runner)?;
+    let mean = stack.pooled(&[0], &problem.data.features.select(&rows)).mean;
+    Ok(problem
+        .held_out_loss(&if stack.classes { Raw::probabilities(mean) } else { Raw::means(&mean) }, &rows))
 }
 
 fn settings(problem: &Problem, plan: &Plan) -> ViSettings {

@@ -92,7 +92,15 @@ pub(super) fn evaluate(
         runner.install(|| rayon::join(|| rayon::join(risks, ranking), rest));
     scores.0.extend([(Metric::Aurc, Some(area))].into_iter().chain(ranking));
     let curves = vec![Curves { reliability, risk_coverage }];
-    Ok(Metrics { rows: labels.len(), level: settings.level, scores, unseen_labels, outputs, curves })
+    Ok(Metrics {
+        nll_of: super::Likelihood::Probability,
+        rows: labels.len(),
+        level: settings.level,
+        scores,
+        unseen_labels,
+        outputs,
+        curves,
+    })
 }
 
 fn outcomes(prediction: &Prediction, labels: &[u32], level: f64, runner: &Runner) -> Result<Vec<Outcome>> {

@@ -36,7 +36,7 @@ pub use shortfall::{Shortfall, shortfalls};
 
 use crate::data::Targets;
 use crate::error::check_range;
-use crate::prediction::{DEFAULT_LEVEL, Distribution, Prediction, check_level};
+use crate::prediction::{DEFAULT_LEVEL, Prediction, check_level};
 use crate::{Error, Result, Runner};
 
 const DEFAULT_BINS: usize = 15;
@@ -79,6 +79,8 @@ pub struct Metrics {
     /// The figures for all rows. With several targets, each is the mean of theirs.
     #[serde(flatten)]
     pub scores: Scores,
+    /// What the NLL is of.
+    pub nll_of: Likelihood,
     /// Rows whose label is none of the predicted classes. They count as wrong and uncovered, and are left
     /// out of the NLL, which they would make infinite.
     pub unseen_labels: usize,
@@ -87,6 +89,18 @@ pub struct Metrics {
     pub outputs: Vec<OutputScores>,
     /// The curves of all classes together, or of each target.
     pub curves: Vec<Curves>,
+}
+
+/// What a negative log-likelihood is of. Only those of one kind can be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Likelihood {
+    /// The probability of a class, or of a whole number.
+    Probability,
+    /// A density, in the target's units.
+    Density,
+    /// The probability of a value on a bound, and a density elsewhere.
+    Mixed,
 }
 
 /// The figures of one target, or of the rows of one class.
@@ -164,10 +178,10 @@ impl Metrics {
             (distribution, Targets::Classes { labels, .. }) if distribution.is_classification() => {
                 classification::evaluate(prediction, labels, settings, paired, runner)
             }
-            (Distribution::Mixture(mixture), Targets::Values { values, columns })
-                if *columns == prediction.distribution.outputs() =>
+            (distribution, Targets::Values { values, columns })
+                if !distribution.is_classification() && *columns == distribution.outputs() =>
             {
-                regression::evaluate(mixture, values, settings.level, paired, runner)
+                regression::evaluate(distribution, values, settings.level, paired, runner)
             }
             _ => Err(Error::Data(
                 "class probabilities need a label for each row, and numbers a value for each target".into(),

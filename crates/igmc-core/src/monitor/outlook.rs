@@ -4,7 +4,7 @@ use super::record::{as_loss, by_target, doubts, estimated, from_loss, is_additiv
 use super::{TrackRecord, UNFAMILIAR};
 use crate::data::Targets;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score, Scores};
-use crate::prediction::{Distribution, Prediction, tail_probabilities};
+use crate::prediction::{Prediction, tail_probabilities};
 use crate::{Result, Runner};
 
 /// A batch's predictions so far, in room that does not grow with them.
@@ -50,8 +50,9 @@ impl<'a> Outlook<'a> {
             self.novelties[0] += novelty.len();
             self.novelties[1] += novelty.iter().filter(|&&novelty| novelty > UNFAMILIAR).count();
         }
-        if let Distribution::Mixture(mixture) = &prediction.distribution {
-            let [lower, upper] = tail_probabilities(self.level).map(|p| mixture.quantile(p).sum());
+        if let [Some(lower), Some(upper)] =
+            tail_probabilities(self.level).map(|p| Some(prediction.distribution.quantile(p)?.sum()))
+        {
             self.regions[0] += self.level * prediction.rows() as f64;
             self.regions[1] += (upper - lower) / targets as f64;
             return;

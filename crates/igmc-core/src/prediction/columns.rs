@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Mixture, Prediction, likeliest};
+use super::{Distribution, Prediction, likeliest};
 use crate::table::{list, quote};
 use crate::{Error, Result, Runner};
 
@@ -26,11 +26,26 @@ pub struct ColumnSettings {
     /// Give `probability`, `lower` and `upper` for this class instead of the predicted one
     #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", allow_hyphen_values = true))]
     pub positive: Option<String>,
+    /// Add these quantiles of the next observation, as `q_0.9` and so on
+    #[cfg_attr(feature = "cli", arg(long, value_name = "Q,..", value_delimiter = ','))]
+    pub quantiles: Vec<String>,
+    /// Add the probability that the next observation is above each of these, as `above_2000` and so on
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "X,..", value_delimiter = ',', allow_hyphen_values = true)
+    )]
+    pub above: Vec<String>,
 }
 
 impl Default for ColumnSettings {
     fn default() -> Self {
-        Self { level: DEFAULT_LEVEL, per_class: false, positive: None }
+        Self {
+            level: DEFAULT_LEVEL,
+            per_class: false,
+            positive: None,
+            quantiles: Vec::new(),
+            above: Vec::new(),
+        }
     }
 }
 
@@ -72,7 +87,7 @@ pub enum ColumnValues {
 }
 
 impl Column {
-    fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
+    pub(super) fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
         Self { name: name.into(), values: ColumnValues::Numbers(values.into_iter().collect()) }
     }
 
@@ -99,15 +114,27 @@ impl Prediction {
             return Err(Error::Data(format!("there are {given} names for {needed} classes or targets")));
         }
         let classes = self.distribution.is_classification();
-        if !classes && (settings.per_class || settings.positive.is_some()) {
-            let flag = if settings.per_class { "per-class" } else { "positive" };
-            return Err(Error::Setting(format!("`{flag}` is for classes, but this model predicts numbers")));
+        let asked = [
+            ("--per-class", settings.per_class, true),
+            ("--positive", settings.positive.is_some(), true),
+            ("--quantiles", !settings.quantiles.is_empty(), false),
+            ("--above", !settings.above.is_empty(), false),
+        ];
+        if let Some((flag, ..)) =
+            asked.iter().find(|(_, given, for_classes)| *given && *for_classes != classes)
+        {
+            let [wanted, found] = if classes { ["numbers", "classes"] } else { ["classes", "numbers"] };
+            return Err(Error::Setting(format!("{flag} is for {wanted}, but this model predicts {found}")));
         }
+        let quantiles = parsed(&settings.quantiles, "--quantiles", "between 0 and 1, such as 0.9", |p| {
+            p > 0.0 && p < 1.0
+        })?;
+        let thresholds = parsed(&settings.above, "--above", "such as 2000", f64::is_finite)?;
         let positive = settings.positive.as_deref().map(|label| find_class(label, names)).transpose()?;
         let tails = tail_probabilities(settings.level);
-        let blocks = self.distribution.map_blocks(runner, |_, block| match block {
-            Distribution::Mixture(mixture) => regression_columns(block, mixture, names, tails),
-            _ => class_columns(block, positive, tails),
+        let blocks = self.distribution.map_blocks(runner, |_, block| match classes {
+            true => class_columns(block, positive, tails),
+            false => regression_columns(block, names, tails, &quantiles, &thresholds),
         })?;
         let mut columns = join(blocks);
         columns.extend(self.novelty.clone().map(|novelty| Column::numbers("novelty", novelty)));
@@ -163,33 +190,52 @@ fn join(blocks: Vec<Vec<Column>>) -> Vec<Column> {
     blocks.into_iter().reduce(append).unwrap_or_default()
 }
 
+/// Each distinct word as it was spelled, with the number that it is.
+fn parsed<'a>(
+    words: &'a [String],
+    flag: &str,
+    hint: &str,
+    allowed: fn(f64) -> bool,
+) -> Result<Vec<(&'a str, f64)>> {
+    let distinct = words.iter().enumerate().filter(|(at, word)| !words[..*at].contains(word));
+    let parse = |word: &'a str| match word.parse() {
+        Ok(number) if allowed(number) => Ok((word, number)),
+        _ => Err(Error::Setting(format!("{flag} takes numbers {hint}, not {}", quote(word)))),
+    };
+    distinct.map(|(_, word)| parse(word.trim())).collect()
+}
+
 fn regression_columns(
     block: &Distribution,
-    mixture: &Mixture,
     names: &[String],
     tails: [f64; 2],
+    quantiles: &[(&str, f64)],
+    thresholds: &[(&str, f64)],
 ) -> Vec<Column> {
     let moments = block.moments();
     let total = moments.total();
-    let [lower, upper] = tails.map(|p| mixture.quantile(p));
-    let credible = block.has_epistemic().then(|| {
-        let mut finders = Vec::from_iter(
-            (0..total.ncols()).map(|target| mixture.expectation_quantiles_by_row(target, tails)),
-        );
-        Array2::from_shape_fn(total.dim(), |(row, target)| finders[target](row))
-    });
-    let share = moments.epistemic.as_ref().map(|part| part / &total);
+    let [lower, upper] = tails.map(|p| block.quantile(p));
+    let [mean_lower, mean_upper] = tails.map(|p| block.expectation_quantile(p));
+    let above = |x: f64| Some(1.0 - block.cdf(Array2::from_elem(total.dim(), x).view())?);
+    let quantiles = quantiles.iter().map(|(word, p)| (format!("q_{word}"), block.quantile(*p)));
+    let asked = Vec::from_iter(
+        quantiles.chain(thresholds.iter().map(|(word, x)| (format!("above_{word}"), above(*x)))),
+    );
+    let share =
+        moments.epistemic.as_ref().map(|part| part / &total.mapv(|total| total.max(f64::MIN_POSITIVE)));
     let parts = [
         ("prediction", Some(moments.mean)),
-        ("lower", Some(lower)),
-        ("upper", Some(upper)),
-        ("mean_lower", credible.as_ref().map(|ends| ends.mapv(|[lower, _]| lower))),
-        ("mean_upper", credible.as_ref().map(|ends| ends.mapv(|[_, upper]| upper))),
+        ("lower", lower),
+        ("upper", upper),
+        ("mean_lower", mean_lower),
+        ("mean_upper", mean_upper),
         ("aleatoric_var", Some(moments.aleatoric)),
         ("epistemic_var", moments.epistemic),
         ("total_var", Some(total)),
         ("epistemic_share", share),
     ];
+    let parts =
+        Vec::from_iter(parts.map(|(name, values)| (name.to_owned(), values)).into_iter().chain(asked));
     let mut columns = Vec::new();
     for (target, name) in names.iter().enumerate() {
         for (part, values) in parts.iter().filter_map(|(part, values)| Some((part, values.as_ref()?))) {

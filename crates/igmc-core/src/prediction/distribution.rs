@@ -3,15 +3,15 @@
 //! An *output* is a class or a target. Its *expectation* is that class's probability or that target's mean,
 //! and has a posterior of its own unless the prediction is a point estimate.
 
-use std::ops::Range;
-
-use ndarray::{Array, Array2, ArrayView2, Axis, RemoveAxis, s};
+use ndarray::{Array2, Axis, s};
 use rand::RngExt;
+use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::{ClassDraws, Dirichlet, Mixture};
+use super::{ClassDraws, Dirichlet, Mixture, Samples, Shaped, pick};
 use crate::data::Targets;
-use crate::{Error, Result, Runner, random};
+use crate::special::normal_quantile;
+use crate::{Error, Result, random};
 
 /// The distribution of the target, row by row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,8 +20,12 @@ pub enum Distribution {
     Dirichlet(Dirichlet),
     /// Draws of class probabilities.
     ClassDraws(ClassDraws),
-    /// Numbers.
+    /// Numbers that are normal or Student-t, or mixtures of those.
     Mixture(Mixture),
+    /// Numbers with a learned shape.
+    Shaped(Shaped),
+    /// Draws of numbers.
+    Samples(Samples),
 }
 
 /// Means and the two parts of the variance, each row × output. A class counts as its 0-or-1 indicator.
@@ -51,11 +55,11 @@ macro_rules! distribution_from {
         }
     )*};
 }
-distribution_from!(Dirichlet, ClassDraws, Mixture);
+distribution_from!(Dirichlet, ClassDraws, Mixture, Shaped, Samples);
 
 impl Distribution {
     /// Rows, outputs, and draws or components.
-    fn shape(&self) -> (usize, usize, usize) {
+    pub(crate) fn shape(&self) -> (usize, usize, usize) {
         match self {
             Self::Dirichlet(form) => (form.mean.nrows(), form.mean.ncols(), 1),
             Self::ClassDraws(form) => {
@@ -63,6 +67,8 @@ impl Distribution {
                 (rows, classes, draws)
             }
             Self::Mixture(form) => form.location.dim(),
+            Self::Shaped(form) => (form.cells.nrows(), form.cells.ncols(), super::COMPONENTS),
+            Self::Samples(form) => form.sorted.dim(),
         }
     }
 
@@ -78,7 +84,7 @@ impl Distribution {
 
     /// Whether the outputs are classes.
     pub fn is_classification(&self) -> bool {
-        !matches!(self, Self::Mixture(_))
+        matches!(self, Self::Dirichlet(_) | Self::ClassDraws(_))
     }
 
     /// Whether the expectations have a posterior, which a point estimate lacks.
@@ -87,6 +93,8 @@ impl Distribution {
             Self::Dirichlet(_) => true,
             Self::ClassDraws(form) => form.weights.len() > 1,
             Self::Mixture(form) => form.has_epistemic(),
+            Self::Shaped(form) => form.has_epistemic,
+            Self::Samples(_) => false,
         }
     }
 
@@ -97,6 +105,8 @@ impl Distribution {
             Self::Dirichlet(form) => form.check(),
             Self::ClassDraws(form) => form.check(),
             Self::Mixture(form) => form.check(),
+            Self::Shaped(form) => form.check(),
+            Self::Samples(form) => form.check(),
         }
     }
 
@@ -105,7 +115,7 @@ impl Distribution {
         match self {
             Self::Dirichlet(form) => form.mean.clone(),
             Self::ClassDraws(form) => form.mean(),
-            Self::Mixture(form) => form.moments().mean,
+            _ => self.moments().mean,
         }
     }
 
@@ -115,6 +125,8 @@ impl Distribution {
             Self::Dirichlet(form) => form.moments(),
             Self::ClassDraws(form) => form.moments(),
             Self::Mixture(form) => form.moments(),
+            Self::Shaped(form) => form.moments(),
+            Self::Samples(form) => form.moments(),
         }
     }
 
@@ -153,10 +165,20 @@ impl Distribution {
     pub fn log_density(&self, targets: &Targets) -> Result<Vec<f64>> {
         let shape = (self.rows(), self.outputs());
         match (self, targets) {
-            (Self::Mixture(form), Targets::Values { values, .. }) if values.len() == shape.0 * shape.1 => {
-                let values =
-                    ArrayView2::from_shape(shape, values).map_err(|cause| Error::Data(cause.to_string()))?;
-                Ok(form.log_density(values).sum_axis(Axis(1)).to_vec())
+            (_, Targets::Values { values, .. })
+                if !self.is_classification() && values.len() == shape.0 * shape.1 =>
+            {
+                let mut sums = vec![0.0; shape.0];
+                for (target, mut observations) in
+                    (0..shape.1).filter_map(|at| Some((at, self.observations(at)?)))
+                {
+                    for (row, sum) in sums.iter_mut().enumerate() {
+                        *sum += observations
+                            .log_density(row, values[row * shape.1 + target])
+                            .ok_or_else(|| Error::Data("plain draws have no density".into()))?;
+                    }
+                }
+                Ok(sums)
             }
             (_, Targets::Classes { labels, .. }) if self.is_classification() && labels.len() == shape.0 => {
                 let mean = self.mean();
@@ -187,11 +209,20 @@ impl Distribution {
             },
             Self::ClassDraws(form) => form.quantiles(row, output, levels),
             Self::Mixture(form) => form.expectation_quantiles(row, output, levels),
+            Self::Shaped(form) => levels.map(|p| form.expectation_at(row, output, normal_quantile(p))),
+            Self::Samples(_) => [f64::NAN; N],
         })
     }
 
     /// The posterior quantile at `p` of every expectation, as row × output.
     pub fn expectation_quantile(&self, p: f64) -> Option<Array2<f64>> {
+        if let (Self::Mixture(form), true) = (self, self.has_epistemic()) {
+            let mut targets =
+                Vec::from_iter((0..self.outputs()).map(|at| form.expectation_quantiles_by_row(at, [p])));
+            return Some(Array2::from_shape_fn((self.rows(), self.outputs()), |(row, at)| {
+                targets[at](row)[0]
+            }));
+        }
         let cell = |(row, output)| self.expectation_quantiles(row, output, [p]).map_or(f64::NAN, |[x]| x);
         self.has_epistemic().then(|| Array2::from_shape_fn((self.rows(), self.outputs()), cell))
     }
@@ -204,115 +235,34 @@ impl Distribution {
                 .map_or(f64::from(x >= form.mean[[row, output]]), |beta| beta.cdf(x)),
             Self::ClassDraws(form) => form.marginal(row, output).cdf(x),
             Self::Mixture(form) => form.expectation(row, output).cdf(x),
+            Self::Shaped(form) => form.expectation_cdf(row, output, x),
+            Self::Samples(_) => f64::NAN,
         })
     }
 
     /// Posterior draws of one row's expectations, as draw × output. They do not depend on the row's position.
     pub fn draws(&self, row: usize, count: usize, seed: u64) -> Array2<f64> {
         let mut generator = random::stream(seed, "posterior draws", 0);
-        let pick = |weights: &[f64], mut left: f64| {
-            let reached = |weight: &f64| {
-                left -= weight;
-                left < 0.0
-            };
-            weights.iter().position(reached).unwrap_or(weights.len() - 1)
-        };
         let mut draws = Array2::zeros((count, self.outputs()));
         for mut slot in draws.outer_iter_mut() {
             let draw = match self {
                 Self::Dirichlet(form) => form.draw(row, &mut generator),
-                Self::ClassDraws(form) => {
-                    form.probabilities.slice(s![row, pick(&form.weights, generator.random()), ..]).to_vec()
-                }
+                Self::ClassDraws(form) => form
+                    .probabilities
+                    .slice(s![row, pick(form.weights.iter().copied(), &mut generator), ..])
+                    .to_vec(),
                 Self::Mixture(form) => {
-                    form.draw(row, pick(&form.weights, generator.random()), &mut generator)
+                    form.draw(row, pick(form.weights.iter().copied(), &mut generator), &mut generator)
+                }
+                Self::Shaped(form) => (0..self.outputs())
+                    .map(|target| form.expectation_at(row, target, generator.sample(StandardNormal)))
+                    .collect(),
+                Self::Samples(form) => {
+                    (form.sorted.slice(s![row, .., ..]).sum_axis(Axis(1)) / self.shape().2 as f64).to_vec()
                 }
             };
             slot.assign(&ndarray::aview1(&draw));
         }
         draws
     }
-
-    /// A copy of the given rows, in that order.
-    pub fn select(&self, rows: &[usize]) -> Self {
-        match self {
-            Self::Dirichlet(form) => {
-                Dirichlet { mean: select(&form.mean, rows), share: select(&form.share, rows) }.into()
-            }
-            Self::ClassDraws(form) => {
-                ClassDraws { probabilities: select(&form.probabilities, rows), weights: form.weights.clone() }
-                    .into()
-            }
-            Self::Mixture(form) => Self::Mixture(Mixture {
-                location: select(&form.location, rows),
-                noise_variance: select(&form.noise_variance, rows),
-                mean_variance: form.mean_variance.as_ref().map(|variance| select(variance, rows)),
-                weights: form.weights.clone(),
-                degrees_of_freedom: form.degrees_of_freedom.clone(),
-            }),
-        }
-    }
-
-    /// The rows of predictions by one model, one after another.
-    pub fn concatenate(parts: Vec<Self>) -> Result<Self> {
-        let mut parts = parts.into_iter();
-        let mut whole = parts.next().ok_or_else(|| Error::Data("there are no predictions to join".into()))?;
-        if parts.all(|part| whole.append(&part)) {
-            return Ok(whole);
-        }
-        Err(Error::Data(
-            "only predictions of one form, with the same outputs and draws, can be joined".into(),
-        ))
-    }
-
-    /// Whether `more` had the same form, so that its rows were added.
-    fn append(&mut self, more: &Self) -> bool {
-        fn grow<D: RemoveAxis>(rows: &mut Array<f64, D>, more: &Array<f64, D>) -> bool {
-            rows.append(Axis(0), more.view()).is_ok()
-        }
-        match (self, more) {
-            (Self::Dirichlet(form), Self::Dirichlet(more)) => {
-                grow(&mut form.mean, &more.mean) && grow(&mut form.share, &more.share)
-            }
-            (Self::ClassDraws(form), Self::ClassDraws(more)) => {
-                form.weights == more.weights && grow(&mut form.probabilities, &more.probabilities)
-            }
-            (Self::Mixture(form), Self::Mixture(more)) => {
-                (&form.weights, &form.degrees_of_freedom) == (&more.weights, &more.degrees_of_freedom)
-                    && grow(&mut form.location, &more.location)
-                    && grow(&mut form.noise_variance, &more.noise_variance)
-                    && match (&mut form.mean_variance, &more.mean_variance) {
-                        (Some(variance), Some(more)) => grow(variance, more),
-                        (own, more) => own.is_none() && more.is_none(),
-                    }
-            }
-            _ => false,
-        }
-    }
-
-    /// Runs `work` in parallel on blocks of rows that fit in cache, in order. There is always one block.
-    pub(crate) fn map_blocks<T: Send>(
-        &self,
-        runner: &Runner,
-        work: impl Fn(Range<usize>, &Self) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        let (rows, outputs, draws) = self.shape();
-        let size = (16_384 / (outputs * draws).max(1)).max(1);
-        runner.map(rows.div_ceil(size).max(1), |block| {
-            let range = block * size..rows.min((block + 1) * size);
-            Ok(work(range.clone(), &self.select(&range.collect::<Vec<_>>())))
-        })
-    }
-}
-
-/// The given rows of `values`, in standard layout.
-fn select<D: RemoveAxis>(values: &Array<f64, D>, rows: &[usize]) -> Array<f64, D> {
-    // ndarray's own `select` costs about 100 ns a row, more than most of what is then computed from one.
-    let Some(flat) = values.as_slice() else { return values.select(Axis(0), rows) };
-    let mut shape = values.raw_dim();
-    let width = flat.len() / shape[0].max(1);
-    shape[0] = rows.len();
-    let mut selected = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|row| selected.extend(flat[row * width..][..width].iter().copied()));
-    Array::from_shape_vec(shape, selected).expect("each row has `width` values")
 }

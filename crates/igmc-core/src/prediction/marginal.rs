@@ -2,7 +2,12 @@
 
 use std::f64::consts::FRAC_2_SQRT_PI;
 
-use crate::special::{LN_SQRT_TAU, StudentT, normal_cdf, normal_pdf, normal_quantile};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+
+use crate::random::Generator;
+use crate::special::{LN_SQRT_TAU, StudentT, ln_gamma_draw, normal_cdf, normal_pdf, normal_quantile};
 
 /// The shape of every component, with mean 0 and variance 1.
 #[derive(Clone, Copy)]
@@ -10,6 +15,7 @@ pub(crate) enum Kernel {
     Normal,
     /// `stretch` is the deviation of the unit-scale `student`, and `difference` its E|T − T′|.
     Student {
+        degrees: f64,
         student: StudentT,
         stretch: f64,
         difference: f64,
@@ -21,7 +27,7 @@ impl Kernel {
         degrees_of_freedom.map_or(Self::Normal, |degrees| {
             let student = StudentT::new(degrees);
             let stretch = (1.0 + 2.0 / (degrees - 2.0)).sqrt();
-            Self::Student { student, stretch, difference: student.mean_difference() }
+            Self::Student { degrees, student, stretch, difference: student.mean_difference() }
         })
     }
 
@@ -45,6 +51,17 @@ impl Kernel {
             Self::Normal => normal_quantile(p),
             Self::Student { student, stretch, .. } => student.quantile(p) / stretch,
         }
+    }
+
+    pub fn draw(&self, generator: &mut Generator) -> f64 {
+        // A normal over √(χ²/(ν − 2)) is Student's t with unit variance.
+        let mixing = match self {
+            Self::Normal => 1.0,
+            Self::Student { degrees, .. } => {
+                (degrees - 2.0) / (2.0 * ln_gamma_draw(0.5 * degrees, generator).exp())
+            }
+        };
+        mixing.sqrt() * generator.sample::<f64, _>(StandardNormal)
     }
 
     /// E|deviation · Z − offset|, and the CDF at `offset`, which it needs anyway.
@@ -72,7 +89,7 @@ impl Kernel {
 }
 
 /// One part of a mixture; a point mass if `deviation` is 0.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Component {
     pub weight: f64,
     pub location: f64,
@@ -81,8 +98,10 @@ pub(crate) struct Component {
 
 /// How a mixture fares on one observed value.
 pub(crate) struct ObservationScores {
+    /// The probability of a smaller value, which is less than `cdf` where the value itself has mass.
+    pub below: f64,
     pub cdf: f64,
-    pub log_density: f64,
+    pub log_density: Option<f64>,
     /// The continuous ranked probability score, E|X − y| − ½ E|X − X′|.
     pub crps: f64,
 }
@@ -184,6 +203,11 @@ impl Marginal {
         high
     }
 
+    pub fn draw(&self, generator: &mut Generator) -> f64 {
+        let part = &self.components[super::pick(self.components.iter().map(|part| part.weight), generator)];
+        part.location + part.deviation * self.kernel.draw(generator)
+    }
+
     /// Whether every component is a point mass.
     pub fn is_sample(&self) -> bool {
         self.components.iter().all(|part| part.deviation == 0.0)
@@ -225,7 +249,7 @@ impl Marginal {
             (distance, cdf) = (distance + part.weight * own.0, cdf + part.weight * own.1);
         }
         let crps = (distance - 0.5 * self.mean_difference()).max(0.0);
-        ObservationScores { cdf, log_density: self.ln_pdf(observed), crps }
+        ObservationScores { below: cdf, cdf, log_density: Some(self.ln_pdf(observed)), crps }
     }
 
     /// E|X − X′|.

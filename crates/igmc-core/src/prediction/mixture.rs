@@ -1,14 +1,12 @@
 //! Numbers distributed as a location–scale mixture.
 
-use ndarray::{Array2, Array3, ArrayView2, Axis, s};
-use rand::RngExt;
-use rand_distr::StandardNormal;
+use ndarray::{Array2, Array3, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use super::marginal::{Component, Kernel, Marginal};
 use super::{Moments, check_weights, mean_and_variance};
 use crate::random::Generator;
-use crate::special::{ln_gamma_draw, normal_quantile};
+use crate::special::normal_quantile;
 use crate::{Error, Result};
 
 /// A location–scale mixture. In each component the expectation has variance `mean_variance`, and the next
@@ -42,38 +40,6 @@ impl Mixture {
         Self::equally_weighted(mean.insert_axis(Axis(2)), variance.insert_axis(Axis(2)))
     }
 
-    /// Changes units: each target y becomes `offset + scale · y`.
-    pub fn rescale(&mut self, offsets: &[f64], scales: &[f64]) {
-        for (target, (offset, scale)) in offsets.iter().zip(scales).enumerate() {
-            self.location.index_axis_mut(Axis(1), target).mapv_inplace(|value| offset + scale * value);
-            for variance in std::iter::once(&mut self.noise_variance).chain(&mut self.mean_variance) {
-                variance.index_axis_mut(Axis(1), target).mapv_inplace(|value| scale * scale * value);
-            }
-        }
-    }
-
-    /// The quantile of the next observation at `p`, strictly between 0 and 1, as row × target.
-    pub fn quantile(&self, p: f64) -> Array2<f64> {
-        let targets = 0..self.degrees_of_freedom.len();
-        let located: Vec<_> = targets.map(|target| self.empty_observation(target).locate(p)).collect();
-        self.map_observations(|(_, target), marginal| marginal.quantile(located[target]))
-    }
-
-    /// The probability that the next observation is at most `values`, which are row × target.
-    pub fn cdf(&self, values: ArrayView2<f64>) -> Array2<f64> {
-        self.map_observations(|cell, marginal| marginal.cdf(values[cell]))
-    }
-
-    /// The log density of observing `values`, which are row × target.
-    pub fn log_density(&self, values: ArrayView2<f64>) -> Array2<f64> {
-        self.map_observations(|cell, marginal| marginal.ln_pdf(values[cell]))
-    }
-
-    /// The continuous ranked probability score of observing `values`, which are row × target.
-    pub fn crps(&self, values: ArrayView2<f64>) -> Array2<f64> {
-        self.map_observations(|cell, marginal| marginal.scores(values[cell]).crps)
-    }
-
     /// One target's kernel, to be refilled with the components of row after row.
     pub(crate) fn empty_observation(&self, target: usize) -> Marginal {
         Marginal::new(Kernel::new(self.degrees_of_freedom[target]), std::iter::empty())
@@ -95,13 +61,15 @@ impl Mixture {
         })
     }
 
-    fn map_observations(&self, measure: impl Fn((usize, usize), &Marginal) -> f64) -> Array2<f64> {
-        let targets = 0..self.degrees_of_freedom.len();
-        let mut marginals: Vec<_> = targets.map(|target| self.empty_observation(target)).collect();
-        Array2::from_shape_fn((self.location.dim().0, marginals.len()), |(row, target)| {
-            marginals[target].refill(self.components(row, target, true));
-            measure((row, target), &marginals[target])
-        })
+    /// `marginal`, refilled with the components of one row's next observation.
+    pub(super) fn observation<'a>(
+        &self,
+        row: usize,
+        target: usize,
+        marginal: &'a mut Marginal,
+    ) -> &'a Marginal {
+        marginal.refill(self.components(row, target, true));
+        marginal
     }
 
     /// The posterior of one expectation.
@@ -164,10 +132,7 @@ impl Mixture {
         if let Some(variance) = &self.mean_variance {
             let spreads = variance.slice(s![row, .., component]).into_iter().zip(&self.degrees_of_freedom);
             for (value, (variance, freedom)) in draw.iter_mut().zip(spreads) {
-                // A normal over √(χ²/(ν − 2)) is Student's t with unit variance.
-                let mixing =
-                    freedom.map_or(1.0, |nu| (nu - 2.0) / (2.0 * ln_gamma_draw(0.5 * nu, generator).exp()));
-                *value += (variance * mixing).sqrt() * generator.sample::<f64, _>(StandardNormal);
+                *value += variance.sqrt() * Kernel::new(*freedom).draw(generator);
             }
         }
         draw

@@ -6,8 +6,15 @@ mod dirichlet;
 mod distribution;
 mod marginal;
 mod mixture;
+mod observation;
 mod ranks;
+mod raw;
+mod rows;
+mod samples;
 mod sets;
+mod shaped;
+mod support;
+mod total;
 
 pub use class_draws::ClassDraws;
 pub use columns::{
@@ -15,12 +22,22 @@ pub use columns::{
 };
 pub use dirichlet::Dirichlet;
 pub use distribution::{Distribution, Moments};
+pub(crate) use marginal::Component;
 pub use mixture::Mixture;
 use ndarray::{ArrayView1, Axis};
-pub use ranks::NoveltyCalibration;
+use rand::RngExt;
+pub use ranks::{NoveltyCalibration, Ranks};
+pub use raw::{Raw, RawNumber, RawOutputs};
+pub use samples::Samples;
 use serde::{Deserialize, Serialize};
 pub use sets::SetCalibration;
+pub use shaped::Shaped;
+pub(crate) use shaped::{COMPONENTS, Cell, Law};
+pub(crate) use support::normal_mass;
+pub use support::{Logarithm, Support, Warp};
+pub use total::{Covariation, Totals};
 
+use crate::random::Generator;
 use crate::{Error, Result};
 
 /// The predictive distributions of some rows, and how familiar each row is.
@@ -34,6 +51,9 @@ pub struct Prediction {
     pub novelty: Option<Vec<f64>>,
     /// What turns class probabilities into sets of labels.
     pub set_calibration: Option<SetCalibration>,
+    /// How the errors of numbers move together, for [`Totals`].
+    #[serde(default)]
+    pub covariation: Option<Covariation>,
 }
 
 /// What to order rows by.
@@ -61,7 +81,13 @@ pub enum SortKey {
 impl Prediction {
     /// Distributions alone, with no score of familiarity and no sets.
     pub fn new(distribution: impl Into<Distribution>) -> Self {
-        Self { distribution: distribution.into(), strangeness: None, novelty: None, set_calibration: None }
+        Self {
+            distribution: distribution.into(),
+            strangeness: None,
+            novelty: None,
+            set_calibration: None,
+            covariation: None,
+        }
     }
 
     /// Adds each row's score for "unlike the training data".
@@ -103,6 +129,10 @@ impl Prediction {
             strangeness: self.strangeness.as_ref().map(pick),
             novelty: self.novelty.as_ref().map(pick),
             set_calibration: self.set_calibration.clone(),
+            covariation: self.covariation.as_ref().map(|shared| Covariation {
+                loadings: rows::select(&shared.loadings, rows),
+                within_group: shared.within_group.clone(),
+            }),
         }
     }
 
@@ -111,7 +141,14 @@ impl Prediction {
         let join = |scores: fn(&Self) -> Option<&[f64]>| {
             parts.iter().map(scores).collect::<Option<Vec<_>>>().map(|scores| scores.concat())
         };
+        let shared = parts.iter().map(|part| part.covariation.as_ref()).collect::<Option<Vec<_>>>();
+        let covariation = shared.and_then(|shared| {
+            let loadings = Vec::from_iter(shared.iter().map(|part| part.loadings.view()));
+            let loadings = ndarray::concatenate(Axis(0), &loadings).ok()?;
+            Some(Covariation { loadings, within_group: shared[0].within_group.clone() })
+        });
         Ok(Self {
+            covariation,
             strangeness: join(|part| part.strangeness.as_deref()),
             novelty: join(|part| part.novelty.as_deref()),
             set_calibration: parts.first().and_then(|part| part.set_calibration.clone()),
@@ -204,4 +241,14 @@ fn mean_and_variance(values: ArrayView1<f64>, weights: &[f64]) -> (f64, f64) {
     let mean =
         first + values.iter().zip(weights).map(|(value, weight)| weight * (value - first)).sum::<f64>();
     (mean, values.iter().zip(weights).map(|(value, weight)| weight * (value - mean).powi(2)).sum())
+}
+
+/// The place of one of some `weights`, drawn in proportion to them. They sum to 1.
+fn pick(mut weights: impl ExactSizeIterator<Item = f64>, generator: &mut Generator) -> usize {
+    let (mut left, last): (f64, _) = (generator.random(), weights.len() - 1);
+    let reached = |weight: f64| {
+        left -= weight;
+        left < 0.0
+    };
+    weights.position(reached).unwrap_or(last)
 }

@@ -9,13 +9,14 @@ const RESOLUTION: usize = 128;
 
 /// Order statistics counted from the largest score. They are densest there, where high levels are read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ranks {
+#[doc(hidden)]
+pub struct Ranks {
     /// Pairs of a rank, 1 for the largest, and its score. The last is the smallest score.
-    kept: Vec<(usize, f64)>,
+    pub kept: Vec<(usize, f64)>,
 }
 
 impl Ranks {
-    pub fn new(mut scores: Vec<f64>) -> Self {
+    pub(super) fn new(mut scores: Vec<f64>) -> Self {
         scores.sort_unstable_by(|left, right| right.total_cmp(left));
         let count = scores.len();
         let next = |&rank: &usize| (rank < count).then(|| count.min(rank + (rank / RESOLUTION).max(1)));
@@ -53,7 +54,7 @@ impl Ranks {
 
 /// Turns a method's strangeness into novelty: the fraction of held-out rows that were more familiar.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct NoveltyCalibration(Ranks);
+pub struct NoveltyCalibration(#[doc(hidden)] pub Ranks);
 
 impl NoveltyCalibration {
     /// Summarises the strangeness of held-out rows.
@@ -74,6 +75,11 @@ impl NoveltyCalibration {
     /// A score above that of every held-out row.
     pub(crate) fn beyond(&self) -> f64 {
         self.0.largest().map_or(0.0, |largest| largest.max(0.0).next_up())
+    }
+
+    /// A score that no more than `share` of the held-out rows reach.
+    pub(crate) fn rarer_than(&self, share: f64) -> f64 {
+        self.0.conformal_bound(1.0 - share).unwrap_or_else(|| self.beyond())
     }
 
     /// The novelty of each score, in [0, 1].

@@ -24,8 +24,16 @@ const FEWEST_OWN_ROWS: usize = 5;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SetCalibration {
     /// Scores are negated probabilities, so that larger is worse.
-    by_class: Arc<[Ranks]>,
-    pooled: Arc<Ranks>,
+    #[doc(hidden)]
+    pub by_class: Arc<[Ranks]>,
+    #[doc(hidden)]
+    pub pooled: Arc<Ranks>,
+    /// Whether the held-out rows were predicted by other members than new rows will be. Where the inputs say little,
+    /// all of a class's probabilities lie in a band narrower than the difference between two fits, and a threshold
+    /// inside it could shut the class out altogether. So it is kept well below the class's median.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub cross_fitted: bool,
 }
 
 impl SetCalibration {
@@ -44,7 +52,7 @@ impl SetCalibration {
             scores[label as usize].push(-p);
         }
         let pooled = Arc::new(Ranks::new(scores.concat()));
-        Ok(Self { by_class: scores.into_iter().map(Ranks::new).collect(), pooled })
+        Ok(Self { by_class: scores.into_iter().map(Ranks::new).collect(), pooled, cross_fitted: false })
     }
 
     /// The number of classes.
@@ -59,7 +67,11 @@ impl SetCalibration {
             let worst = own.largest().filter(|_| own.count() >= FEWEST_OWN_ROWS);
             own.conformal_bound(level).unwrap_or(worst.map_or(pooled, |worst| worst.max(pooled)))
         };
-        self.by_class.iter().map(|own| bound(own).abs()).collect()
+        let ceiling = |own: &Ranks| {
+            let median = own.conformal_bound(0.5).filter(|_| self.cross_fitted);
+            median.map_or(1.0, |median| median.abs() * (1.0 - level / 2.0))
+        };
+        self.by_class.iter().map(|own| bound(own).abs().min(ceiling(own))).collect()
     }
 
     /// Row × class: whether each class is in each row's set.

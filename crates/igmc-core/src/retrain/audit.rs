@@ -10,17 +10,20 @@ use ndarray::{Array1, Array2};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Lesson, NetworkLearner};
+use super::contrast::{self, Contrast};
+use super::{Lesson, ModelLearner};
 use crate::data::{Dataset, Features, Targets};
 use crate::error::check_range;
-use crate::methods::igmc::contrast::{self, Contrast};
-use crate::methods::igmc::matching::member_factor;
-use crate::methods::{Fitted, Linearised};
+use crate::folds::Folds;
+use crate::methods::Fitted;
+use crate::methods::igmc::Igmc;
+use crate::methods::settings::FitSettings;
+use crate::optimise::positive_root;
+use crate::predictor::Predictor;
+use crate::problem::Problem;
 use crate::random::stream;
-use crate::settings::FitSettings;
 use crate::special::StudentT;
-use crate::training::{Folds, Plan, Problem};
-use crate::{Error, Predictor, Result, Runner};
+use crate::{Error, Result, Runner};
 
 /// The queries from which the trials are chosen; of more, an even sample is taken.
 const MOST_CANDIDATES: usize = 1_000;
@@ -62,7 +65,7 @@ pub struct Audit {
     pub mean_absolute_error: f64,
     /// The factor on J g(G) Jᵀ that would make the two means equal, held within 1/1024 and 1024.
     pub matching_factor: f64,
-    /// The networks that were trained.
+    /// The members that were trained.
     pub retrainings: usize,
     /// Whether the verdict is [`Verdict::Agrees`].
     pub agrees: bool,
@@ -106,9 +109,9 @@ struct Pair {
     sides: Vec<usize>,
 }
 
-fn linearised(predictor: &Predictor) -> Result<&Linearised> {
+fn igmc_of(predictor: &Predictor) -> Result<&Igmc> {
     match &predictor.fitted {
-        Fitted::Igmc(igmc) => Ok(igmc.linearised()),
+        Fitted::Igmc(igmc) => Ok(igmc),
         _ => Err(Error::Data(
             "only the method igmc predicts a response to new data; fit the model with it".into(),
         )),
@@ -124,25 +127,20 @@ pub fn audit(
     settings: &AuditSettings,
     runner: &Runner,
 ) -> Result<Audit> {
-    check_range("retrainings", settings.retrainings.unwrap_or(2), 2..=MOST_RETRAININGS)?;
+    check_range("--retrainings", settings.retrainings.unwrap_or(2), 2..=MOST_RETRAININGS)?;
     if !(1e-6..=1e6).contains(&settings.scale) {
-        return Err(Error::Setting(format!("the scale must be from 1e-6 to 1e6, not {}", settings.scale)));
+        return Err(Error::Setting(format!("--scale must be from 1e-6 to 1e6, not {}", settings.scale)));
     }
     if queries.rows() == 0 {
         return Err(Error::Data("there are no queries; give at least one row".into()));
     }
-    let (linearised, rows) = (linearised(predictor)?, data.rows());
-    let folds = Folds::for_problem(&Problem::new(data.clone(), fitted_with)?, linearised.covariances.len())?;
-    let factor = match data.targets {
-        Targets::Classes { .. } => member_factor(linearised.members.plan(), &folds),
-        Targets::Values { .. } => 1.0,
-    };
-    let scale = settings.scale * factor;
+    let (members, rows, scale) = (igmc_of(predictor)?.stack.members, data.rows(), settings.scale);
+    let folds = Folds::for_problem(&Problem::new(data.clone(), &fitted_with.choices())?, members)?;
     let spacing = queries.rows().div_ceil(MOST_CANDIDATES);
     let candidates = queries.select(&Vec::from_iter((0..queries.rows()).step_by(spacing)));
-    let learner = NetworkLearner::new(predictor, data, fitted_with, candidates.clone(), runner)?;
+    let learner = ModelLearner::new(predictor, data, fitted_with, candidates.clone(), runner)?;
     // The trials are those of the model as it is, so that it cannot agree at two scales a factor of 4 apart.
-    let unscaled = AuditSettings { scale: factor, ..*settings };
+    let unscaled = AuditSettings { scale: 1.0, ..*settings };
     let pairs = choose_pairs(predictor, &candidates, rows, &unscaled, runner)?;
 
     let (job, inner) = (runner.job("retraining", 2 * pairs.len() as u64), runner.silent());
@@ -153,7 +151,7 @@ pub fn audit(
             added: pair.rows.clone(),
             targets: contrast::targets(sides),
             asked: 0..0,
-            seed: Plan::member_seed(fitted_with.seed, pair.member),
+            seed: folds.seed(pair.member),
         };
         let outcome = learner.train_on(folds.training_rows(pair.member), &lesson, &pair.rows, &inner)?;
         job.advance(1).map(|()| outcome)
@@ -183,14 +181,19 @@ fn choose_pairs(
     settings: &AuditSettings,
     runner: &Runner,
 ) -> Result<Vec<Pair>> {
-    let linearised = linearised(predictor)?;
-    let (plan, members) = (linearised.members.plan(), linearised.covariances.len());
-    let count =
-        settings.retrainings.map_or(((4e11 / plan.work(rows)) as usize).clamp(2, 12), |count| count / 2);
+    let igmc = igmc_of(predictor)?;
+    let members = igmc
+        .curvature
+        .as_ref()
+        .map_or(usize::MAX, |known| known.covariances.len())
+        .min(igmc.stack.complete_members());
+    let affordable = igmc.stack.network().map_or(f64::MAX, |members| 4e11 / members.plan().work(rows));
+    let count = settings.retrainings.map_or((affordable as usize).clamp(2, 12), |count| count / 2);
+    let noise = predictor.predict(queries, &runner.silent())?.distribution.moments().aleatoric;
     // Queries that share a retraining are too few, beside the data, to disturb one another much.
     let shared = (rows / 200).clamp(1, 32);
     let contrasts = runner.map(members.min(count), |member| {
-        Ok(contrast::contrasts(linearised, member, queries.values(), &predictor.target_scale))
+        Ok(contrast::contrasts(igmc, member, queries, &predictor.target_scale, &noise))
     })?;
     let leverage = |one: &Contrast| one.predicted(2.0 * settings.scale) - one.predicted(0.5 * settings.scale);
     let (mut uses, mut tried) = (vec![0.0; queries.rows()], HashSet::new());
@@ -226,11 +229,7 @@ fn judge(trials: Vec<Trial>, predict: &dyn Fn(f64) -> Array1<f64>, retrainings: 
             excess(factor).abs() > negligible.max(StudentT::new(count - 1.0).quantile(0.95) * error)
         })
     };
-    let halve = |(low, high): (f64, f64), _| match (low * high).sqrt() {
-        middle if excess(middle) > 0.0 => (middle, high),
-        middle => (low, middle),
-    };
-    let matching_factor = (0..24).fold((1.0 / 1024.0, 1024.0), halve).0;
+    let matching_factor = positive_root([1.0 / 1024.0, 1024.0], 24, |factor| -excess(factor));
     let verdict = match (0.5..2.0).contains(&matching_factor) {
         true if ruled_out(0.25) && ruled_out(4.0) => Verdict::Agrees,
         false if ruled_out(1.0) => Verdict::Disagrees,
@@ -250,18 +249,25 @@ fn judge(trials: Vec<Trial>, predict: &dyn Fn(f64) -> Array1<f64>, retrainings: 
 }
 
 /// Query × count: the probability of each query's label, by the closed form, after retraining with that label
-/// added at the query so many times. It is the members' mean, before any calibration.
-pub fn probabilities_after(predictor: &Predictor, queries: &Dataset, counts: &[f64]) -> Result<Array2<f64>> {
-    let (linearised, features) = (linearised(predictor)?, &queries.features);
-    let network = &linearised.members.plan().network;
-    match &queries.targets {
-        Targets::Classes { labels, .. }
-            if predictor.target_scale.scales.is_empty()
-                && (features.shape(), features.rows()) == (network.input(), labels.len())
-                && labels.iter().all(|&label| (label as usize) < network.outputs()) =>
+/// added at the query so many times. It is the network's mean, before any calibration.
+pub fn probabilities_after(
+    predictor: &Predictor,
+    queries: &Dataset,
+    counts: &[f64],
+    runner: &Runner,
+) -> Result<Array2<f64>> {
+    let (igmc, features) = (igmc_of(predictor)?, &queries.features);
+    match (&queries.targets, igmc.linearised()) {
+        (Targets::Classes { labels, .. }, Some(linearised))
+            if igmc.stack.classes
+                && (features.shape(), features.rows()) == (predictor.shape, labels.len())
+                && labels.iter().all(|&label| (label as usize) < igmc.stack.outputs) =>
         {
-            Ok(contrast::probabilities_after(linearised, features.values(), labels, counts))
+            let mean = predictor.means(features, runner)?;
+            Ok(contrast::probabilities_after(&linearised, &mean, features.values(), labels, counts))
         }
-        _ => Err(Error::Data("each query needs the model's inputs and one of its classes".into())),
+        _ => Err(Error::Data(
+            "the model needs a network, and each query its inputs and one of its classes".into(),
+        )),
     }
 }

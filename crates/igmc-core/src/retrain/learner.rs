@@ -93,7 +93,6 @@ pub struct Lesson {
 impl Lesson {
     /// `data` followed by the added rows, each with the mean weight.
     pub(super) fn appended_to(&self, data: &Dataset, queries: &Features) -> Result<Dataset> {
-        let inputs = [data.features.values(), queries.select(&self.added).values()].concat();
         let targets = match (&data.targets, &self.targets) {
             (Targets::Classes { labels, count }, Targets::Classes { labels: more, .. }) => {
                 Targets::Classes { labels: [&labels[..], more].concat(), count: *count }
@@ -107,7 +106,10 @@ impl Lesson {
             let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / weights.len() as f64;
             [weights.clone(), vec![mean as f32; self.added.len()]].concat()
         });
-        Ok(Dataset { weights, ..Dataset::new(Features::new(data.features.shape(), inputs)?, targets) })
+        Ok(Dataset {
+            weights,
+            ..Dataset::new(data.features.followed_by(&queries.select(&self.added)), targets)
+        })
     }
 }
 

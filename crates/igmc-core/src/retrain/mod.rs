@@ -5,9 +5,10 @@
 
 mod audit;
 mod chain;
+mod contrast;
 mod deep;
 mod learner;
-mod network;
+mod model;
 mod run;
 mod summary;
 
@@ -15,7 +16,7 @@ pub use self::audit::{Audit, AuditSettings, Trial, Verdict, audit, probabilities
 pub use self::chain::Chain;
 pub use self::deep::DeepLearner;
 pub use self::learner::{Forecast, Learner, Lesson, Outputs};
-pub use self::network::NetworkLearner;
+pub use self::model::ModelLearner;
 pub use self::run::{RetrainSettings, Run};
 pub use self::summary::Retrained;
 use crate::{Result, Runner};

@@ -10,7 +10,7 @@ use igmc_core::settings::FitSettings;
 use igmc_core::{Error, Observer, Predictor, Runner};
 use ndarray::{ArrayView2, Axis};
 
-use crate::problems::{bars, blobs, curve, features, fit, methods, mixture, predict, settings};
+use crate::problems::{bars, blobs, curve, features, fit, methods, predict, settings};
 use crate::{assert_close, assert_refused, runner};
 
 struct Case {
@@ -75,12 +75,13 @@ fn the_seed_alone_decides_the_model() {
 }
 
 #[test]
-fn a_saved_model_predicts_the_same() {
+fn the_means_alone_are_those_of_the_whole_prediction() {
     for Case { name, test, model, .. } in &*CASES {
-        let loaded: Predictor = rmp_serde::from_slice(&rmp_serde::to_vec_named(model).unwrap()).unwrap();
-        loaded.check().unwrap();
-        assert!(predict(&loaded, &test.features) == predict(model, &test.features), "{name}");
-        assert_eq!(loaded.facts(), model.facts(), "{name}");
+        let (alone, whole) = (
+            model.means(&test.features, &runner()).unwrap(),
+            predict(model, &test.features).distribution.mean(),
+        );
+        assert!(alone == whole, "{name}");
     }
 }
 
@@ -209,8 +210,10 @@ fn each_target_is_covered_and_its_noise_follows_the_input() {
     let Targets::Values { values, .. } = &test.targets else { unreachable!() };
     for method in methods() {
         let model = fit(&train, &settings(method, "dense:16", 150));
-        let ranks =
-            mixture(predict(&model, &test.features)).cdf(ArrayView2::from_shape((4000, 2), values).unwrap());
+        let ranks = predict(&model, &test.features)
+            .distribution
+            .cdf(ArrayView2::from_shape((4000, 2), values).unwrap())
+            .unwrap();
         let coverage = ranks.mapv(|rank| f64::from((rank - 0.5).abs() < 0.45)).mean_axis(Axis(0)).unwrap();
         // Three standard errors of 500 calibration rows and 4,000 test rows.
         assert!(coverage.iter().all(|share| (share - 0.9).abs() < 0.043), "{method:?}: {coverage}");

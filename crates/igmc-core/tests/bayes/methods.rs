@@ -3,10 +3,11 @@
 use igmc_core::Predictor;
 use igmc_core::bayes::{NetworkTarget, Sampler, Target};
 use igmc_core::data::{Dataset, Targets};
-use igmc_core::methods::{Linearised, Method, Response};
-use igmc_core::prediction::likeliest;
+use igmc_core::internal::{Problem, outputs_of};
+use igmc_core::methods::Method;
+use igmc_core::prediction::{RawNumber, RawOutputs, likeliest};
 use igmc_core::settings::FitSettings;
-use igmc_core::training::{Folds, Members, Plan, Problem, outputs_of};
+use igmc_nn::curvature::{Form, Probe, Spectrum, Terms};
 use igmc_nn::{Layer, Masks, Reach, gaussian_scale, softmax};
 use ndarray::{Array1, Array2, Axis};
 
@@ -16,6 +17,14 @@ use crate::{assert_close, assert_refused, runner};
 
 fn number(model: &Predictor, name: &str) -> f64 {
     fact(model, name).parse().unwrap()
+}
+
+/// What the method itself says of the first row.
+fn said(model: &Predictor, rows: &igmc_core::data::Features) -> RawNumber {
+    let RawOutputs::Numbers { numbers, .. } = model.raw(rows, &runner()).unwrap().outputs else {
+        panic!("these are classes")
+    };
+    numbers[[0, 0]]
 }
 
 fn dataset(line: &Line) -> Dataset {
@@ -30,7 +39,7 @@ fn variance_at(line: &Line, x: f64) -> f64 {
 
 #[test]
 fn the_network_posterior_has_the_gradient_of_its_density() {
-    let problem = Problem::new(curve(20, 0, |x, [z, _]| [x + z]), &FitSettings::default()).unwrap();
+    let problem = Problem::new(curve(20, 0, |x, [z, _]| [x + z]), &Default::default()).unwrap();
     let layers = [Layer::Periodic { columns: 1, frequencies: 2 }, Layer::Dense { units: 5 }, Layer::Tanh];
     let (network, rows) = (problem.network(&layers).unwrap(), Vec::from_iter(5..20));
     let mut target = NetworkTarget::new(&network, problem.examples(), &rows);
@@ -52,16 +61,16 @@ fn the_network_posterior_has_the_gradient_of_its_density() {
 fn an_ensemble_splits_its_variance_by_the_law_of_total_variance() {
     let data = blobs(90, 0);
     let model = fit(&data, &FitSettings { members: Some(3), ..settings(Method::Ensemble, "dense:8", 30) });
-    let (network, temperature) = (model.posterior().network(), number(&model, "temperature") as f32);
+    let network = model.network().unwrap();
     let mut draws = Array2::zeros((3, 4));
-    for (member, mut row) in model.posterior().draws(10, 0).iter().zip(draws.rows_mut()) {
+    for (member, mut row) in model.draws(10, 0).iter().zip(draws.rows_mut()) {
         let weights = network.weights(&member.parameters, Reach::Outputs);
         let logits = outputs_of(&weights, [data.features.row(0)].into_iter(), Masks::Off);
-        softmax(&Vec::from_iter(logits.iter().map(|logit| logit / temperature)), row.as_slice_mut().unwrap());
+        softmax(&logits, row.as_slice_mut().unwrap());
     }
-    let (found, expected) =
-        (predict(&model, &data.features).distribution.moments(), draws.var_axis(Axis(0), 0.0).sum());
-    assert_close(found.epistemic.unwrap().row(0).sum() / expected, 1.0, 0.02);
+    let total: f64 = draws.mean_axis(Axis(0)).unwrap().iter().map(|p| p * (1.0 - p)).sum();
+    let found = predict(&model, &data.features).distribution.epistemic_share().unwrap()[0];
+    assert_close(found / (draws.var_axis(Axis(0), 0.0).sum() / total), 1.0, 0.02);
 }
 
 #[test]
@@ -85,15 +94,15 @@ fn dropout_matches_the_exact_moments_of_its_masks() {
     let Targets::Values { values, .. } = &data.targets else { unreachable!() };
     let (offset, scale) = (ndarray::aview1(values).mean().unwrap(), ndarray::aview1(values).std(0.0));
     // At x = 1, unit j adds vⱼ relu(wⱼ + bⱼ) · mask/(1 − rate) to the mean.
-    let weights = Vec::from_iter(model.posterior().draws(1, 0)[0].parameters.iter().copied().map(f64::from));
+    let weights = Vec::from_iter(model.draws(1, 0)[0].parameters.iter().copied().map(f64::from));
     let terms = Array1::from_shape_fn(32, |unit| {
         weights[64 + 2 * unit] * (weights[unit] + weights[32 + unit]).max(0.0)
     });
     let (mean, variance) =
         (offset + scale * (terms.sum() + weights[128]), scale * scale * terms.pow2().sum() / 3.0);
-    let found = predict(&model, &features(1, [1.0])).distribution.moments();
-    assert_close(found.mean[[0, 0]], mean, 4.0 * (variance / 128.0).sqrt());
-    assert_close(found.epistemic.unwrap()[[0, 0]] / variance, 1.0, 4.0 * (2.0_f64 / 128.0).sqrt());
+    let found = said(&model, &features(1, [1.0]));
+    assert_close(found.mean, mean, 4.0 * (variance / 128.0).sqrt());
+    assert_close(found.spread / variance, 1.0, 4.0 * (2.0_f64 / 128.0).sqrt());
 }
 
 #[test]
@@ -104,11 +113,10 @@ fn dropout_in_deeper_networks_matches_whole_masked_passes() {
     {
         let model = fit(&data, &settings(Method::Dropout, net, 30));
         let Targets::Values { values, .. } = &data.targets else { unreachable!() };
-        let weights =
-            model.posterior().network().weights(&model.posterior().draws(1, 0)[0].parameters, Reach::Outputs);
+        let weights = model.network().unwrap().weights(&model.draws(1, 0)[0].parameters, Reach::Outputs);
         let means = outputs_of(&weights, std::iter::repeat_n(data.features.row(0), 4000), Masks::PerRow(1));
         let variance = Array1::from_iter(means.iter().step_by(2).map(|&mean| f64::from(mean))).var(0.0);
-        let found = predict(&model, &data.features).distribution.moments().epistemic.unwrap()[[0, 0]];
+        let found = said(&model, &data.features).spread;
         let draws: f64 = number(&model, "draws");
         assert_close(found / (variance * ndarray::aview1(values).var(0.0)), 1.0, 3.0 * (2.0 / draws).sqrt());
     }
@@ -133,7 +141,7 @@ fn held_out_rows_choose_more_restraint_for_noisier_data() {
 fn map_is_stationary_under_its_prior() {
     let data = blobs(120, 0);
     let model = fit(&data, &settings(Method::Map, "linear", 3000));
-    let (network, weights) = (model.posterior().network(), &model.posterior().draws(1, 0)[0].parameters);
+    let (network, weights) = (model.network().unwrap(), &model.draws(1, 0)[0].parameters);
     let logits =
         outputs_of(&network.weights(weights, Reach::Outputs), data.features.values().chunks(2), Masks::Off);
     let mut slopes = Array1::from_iter(weights.iter().map(|&weight| -f64::from(weight)))
@@ -152,20 +160,18 @@ fn map_is_stationary_under_its_prior() {
 #[test]
 fn laplace_is_exact_for_a_conjugate_model() {
     let line = Line::simulate(12, 1.5, f64::from(gaussian_scale(0.0)), 0.4);
-    let problem = Problem::new(dataset(&line), &FitSettings::default()).unwrap();
-    let plan = Plan {
-        network: problem.network(&[]).unwrap(),
-        head: problem.head(0.0),
-        recipe: Plan::table_recipe(12, 1),
-    };
-    let (member, ridge) =
-        (Members::new(plan, vec![vec![0.0; 4]]), Response::Ridge { precision: line.prior.powi(-2) });
-    let linearised =
-        Linearised::measure(&problem, member, &Folds::none(12, 1), Some(ridge), &runner()).unwrap();
-    let (mut probe, weights) = (linearised.probe(1).0, &linearised.members.weights()[0]);
+    let problem = Problem::new(dataset(&line), &Default::default()).unwrap();
+    let network = problem.network(&[]).unwrap();
+    let weights = network.weights(&[0.0; 4], Reach::Parameters);
+    let terms =
+        Terms::sample(&weights, problem.head(0.0), &problem.examples(), &Vec::from_iter(0..12), 100, 0);
+    let spectrum =
+        Spectrum::measure(&weights, &terms, Form::Sketched { size: 496 }, 0, &|| runner().check()).unwrap();
+    let (mut probe, covariance) =
+        (Probe::new(&network, 1), spectrum.filtered(&|value| (value + line.prior.powi(-2)).recip()));
     for x in [-4.0, 0.0, 1.5] {
-        probe.forward(weights, &[x]);
-        probe.measure(weights, &linearised.covariances[0], &[1.0, 0.0]);
+        probe.forward(&weights, &[x]);
+        probe.measure(&weights, &covariance, &[1.0, 0.0]);
         assert_close(probe.covariance(0, 0, 0) / variance_at(&line, x.into()), 1.0, 1e-3);
     }
 }
@@ -194,8 +200,7 @@ fn linear_networks_find_the_conjugate_posterior() {
 fn laplace_keeps_the_classes_of_its_network() {
     let model = fit(&blobs(30, 0), &settings(Method::Laplace, "dense:64", 200));
     let rows = features(2, normals(1000, 1).into_iter().map(|z| 3.0 * z));
-    let weights =
-        model.posterior().network().weights(&model.posterior().draws(1, 0)[0].parameters, Reach::Outputs);
+    let weights = model.network().unwrap().weights(&model.draws(1, 0)[0].parameters, Reach::Outputs);
     let logits = outputs_of(&weights, rows.values().chunks(2), Masks::Off);
     for (logits, mean) in logits.chunks(4).zip(predict(&model, &rows).distribution.mean().rows()) {
         assert_eq!(likeliest(ndarray::aview1(logits).mapv(f64::from).view()), likeliest(mean));
@@ -205,7 +210,7 @@ fn laplace_keeps_the_classes_of_its_network() {
 #[test]
 fn laplace_has_the_share_of_its_own_linearised_draws() {
     let model = fit(&blobs(30, 0), &settings(Method::Laplace, "linear", 200));
-    let draws = model.posterior().draws(20_000, 0);
+    let draws = model.draws(20_000, 0);
     for point in [[0.0, 0.0], [0.0, -2.0], [2.0, 1.0]] {
         let mut probabilities = Array2::zeros((draws.len(), 4));
         for (draw, mut row) in draws.iter().zip(probabilities.rows_mut()) {
@@ -226,8 +231,7 @@ fn laplace_falls_back_to_the_prior_for_a_constant_column() {
     let line = Line::simulate(200, 0.0, 1.0, 1.0);
     let data = Dataset { features: features(2, line.x.iter().flat_map(|&x| [x, 0.0])), ..dataset(&line) };
     let model = fit(&data, &settings(Method::Laplace, "linear", 200));
-    let steps =
-        model.posterior().draws(4000, 0).into_iter().map(|draw| f64::from(draw.linear_step.unwrap()[2]));
+    let steps = model.draws(4000, 0).into_iter().map(|draw| f64::from(draw.linear_step.unwrap()[2]));
     assert_close(Array1::from_iter(steps).var(0.0) * number(&model, "prior precision"), 1.0, 0.09);
     let epistemic =
         predict(&model, &features(2, [0.0, 0.0, 0.0, 1.0])).distribution.moments().epistemic.unwrap();

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::methods::Method;
-use igmc_core::prediction::{Distribution, Mixture, Prediction};
+use igmc_core::prediction::Prediction;
 use igmc_core::settings::FitSettings;
 use igmc_core::{Predictor, Shape};
 
@@ -64,11 +64,6 @@ pub fn fit(data: &Dataset, settings: &FitSettings) -> Predictor {
 
 pub fn predict(model: &Predictor, features: &Features) -> Prediction {
     model.predict(features, &runner()).unwrap()
-}
-
-pub fn mixture(prediction: Prediction) -> Mixture {
-    let Distribution::Mixture(mixture) = prediction.distribution else { panic!("these are not numbers") };
-    mixture
 }
 
 pub fn fact(model: &Predictor, name: &str) -> String {

@@ -1,5 +1,5 @@
 use igmc_core::data::{Dataset, Dependence};
-use igmc_core::training::Folds;
+use igmc_core::internal::Folds;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -19,7 +19,7 @@ fn assert_unparted(data: &Dataset, members: usize, seed: u64, key: impl Fn(usize
     }
     if members >= 6 {
         assert_eq!(
-            folds.held_out_sets(members).iter().map(|(_, rows)| rows.len()).sum::<usize>(),
+            folds.held_out_sets(members, usize::MAX).iter().map(|set| set.rows.len()).sum::<usize>(),
             data.rows()
         );
     }

@@ -1,7 +1,5 @@
 use igmc_core::data::{Dataset, Features, Targets};
-use igmc_core::prediction::Distribution;
 use igmc_core::settings::FitSettings;
-use igmc_core::training::Problem;
 use igmc_core::{Runner, Shape};
 use ndarray::ArrayView2;
 
@@ -62,9 +60,8 @@ fn the_parts_follow_the_noise_and_the_data() {
 
     let (inputs, targets) = sine_with_a_gap(4000, 10);
     let prediction = predict(&predictor, &inputs);
-    let Distribution::Mixture(mixture) = &prediction.distribution else { panic!("numbers give a mixture") };
     let targets: Vec<f64> = targets.into_iter().map(f64::from).collect();
-    let ranks = mixture.cdf(ArrayView2::from_shape((4000, 1), &targets).unwrap());
+    let ranks = prediction.distribution.cdf(ArrayView2::from_shape((4000, 1), &targets).unwrap()).unwrap();
     let covered = ranks.iter().filter(|rank| (0.025..0.975).contains(*rank)).count() as f64 / 4000.0;
     assert!(
         (covered - 0.95).abs() < 3.0 * (0.05_f64 * 0.95 * (1.0 / 1000.0 + 1.0 / 4000.0)).sqrt(),
@@ -83,12 +80,10 @@ fn heavy_tails_are_found() {
     let draws = normals(12_000, 1);
     let noise = draws.chunks(4).map(|z| z[0] / (z[1..].iter().map(|z| z * z).sum::<f32>() / 3.0).sqrt());
     let predictor = fit(regression(&inputs, inputs.iter().zip(noise).map(|(x, noise)| x + noise)), &linear());
-    let Distribution::Mixture(mixture) = predict(&predictor, &[0.0]).distribution else {
-        panic!("numbers give a mixture")
-    };
+    let mixture = predict(&predictor, &[0.0]).distribution;
     // Its quantiles, with their standard errors as sample quantiles of 3,000.
     for (level, quantile, error) in [(0.75, 0.765, 0.03), (0.995, 5.841, 0.54)] {
-        assert!((mixture.quantile(level)[[0, 0]] - quantile).abs() < 4.0 * error, "{mixture:?}");
+        assert!((mixture.quantile(level).unwrap()[[0, 0]] - quantile).abs() < 4.0 * error, "{mixture:?}");
     }
 }
 
@@ -125,30 +120,6 @@ fn a_mostly_zero_target_keeps_its_mean() {
     assert!((found[200] - mean).abs() < 3.0 * 0.8 / 300.0_f64.sqrt(), "{} against {mean}", found[200]);
 }
 
-#[test]
-fn a_wild_target_moves_neither_the_mean_nor_the_interval() {
-    let inputs = normals(1000, 0);
-    let mut targets = Vec::from_iter(inputs.iter().zip(normals(1000, 1)).map(|(x, noise)| 3.0 * x + noise));
-    targets[17] = -99_999.0;
-    let Distribution::Mixture(mixture) =
-        predict(&fit(regression(&inputs, targets), &linear()), &[1.0]).distribution
-    else {
-        panic!("numbers give a mixture")
-    };
-    // The standard errors are those of the sample quantiles of 1,000 normal values.
-    for (level, quantile, error) in [(0.5, 0.0, 0.056), (0.025, -1.96, 0.095), (0.975, 1.96, 0.095)] {
-        assert!((mixture.quantile(level)[[0, 0]] - 3.0 - quantile).abs() < 4.0 * error, "{mixture:?}");
-    }
-}
-
-#[test]
-fn a_long_tail_keeps_its_share_of_the_mean() {
-    let targets = Vec::from_iter(normals(4000, 1).into_iter().map(|z| (1.5 * z).exp()));
-    let mean = targets.iter().sum::<f32>() / 4000.0;
-    let problem = Problem::new(regression(&normals(4000, 0), targets), &linear()).unwrap();
-    assert!((problem.target_scale.offsets[0] / f64::from(mean) - 1.0).abs() < 1e-4);
-}
-
 /// The rows on either side pin down a smooth curve, and say nothing of the kink between them.
 #[test]
 fn much_data_around_a_gap_leaves_it_in_doubt() {
@@ -159,18 +130,6 @@ fn much_data_around_a_gap_leaves_it_in_doubt() {
         .moments();
     let deviations = moments.epistemic.unwrap().mapv(f64::sqrt);
     assert!(deviations[[0, 0]] > 0.5 * 0.3 && deviations[[1, 0]] < 0.1 * 0.3, "{deviations}");
-}
-
-#[test]
-fn a_rare_kind_of_row_keeps_its_far_values_and_a_repeated_code_does_not() {
-    let mean_with = |far: &dyn Fn(usize) -> f32| {
-        let mut targets = normals(1000, 1);
-        (0..8).for_each(|row| targets[row] = far(row));
-        Problem::new(regression(&normals(1000, 0), targets), &linear()).unwrap().target_scale.offsets[0]
-    };
-    assert!((mean_with(&|row| 1000.0 + row as f32) - 8.0).abs() < 0.15);
-    assert!((mean_with(&|_| 1000.0) - 8.0).abs() < 0.15);
-    assert!(mean_with(&|_| 9999.0).abs() < 0.15);
 }
 
 #[test]

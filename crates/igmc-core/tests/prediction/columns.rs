@@ -38,7 +38,8 @@ fn a_dirichlet_gives_every_class_column() {
         set_calibration: Some(SetCalibration::fit(held_out.view(), &labels).unwrap()),
         ..Prediction::new(Dirichlet { mean, share: array![1.0 / 3.0, 0.5, 0.9] })
     };
-    let settings = ColumnSettings { per_class: true, positive: Some("no".into()), level: 0.9 };
+    let settings =
+        ColumnSettings { per_class: true, positive: Some("no".into()), level: 0.9, ..Default::default() };
     let found = columns(&prediction, &["no", "yes"], settings).unwrap();
     assert_eq!(
         headings(&found),

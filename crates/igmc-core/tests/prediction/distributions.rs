@@ -22,29 +22,32 @@ fn mixtures_match_scipy() {
             weights: parse(&case["weights"]),
             degrees_of_freedom: vec![parse(&case["degrees"])],
         };
+        let mixture = Distribution::from(mixture);
         let y = array![[parse::<f64>(&case["y"])]];
-        assert_close(mixture.cdf(y.view())[[0, 0]], parse(&case["cdf"]), 1e-10);
-        assert_close(mixture.log_density(y.view())[[0, 0]], parse(&case["log_density"]), 1e-10);
-        assert_close(mixture.crps(y.view())[[0, 0]], parse(&case["crps"]), 1e-7);
+        assert_close(mixture.cdf(y.view()).unwrap()[[0, 0]], parse(&case["cdf"]), 1e-10);
+        assert_close(
+            mixture
+                .log_density(&igmc_core::data::Targets::Values { values: vec![y[[0, 0]]], columns: 1 })
+                .unwrap()[0],
+            parse(&case["log_density"]),
+            1e-10,
+        );
+        assert_close(mixture.crps(y.view()).unwrap()[[0, 0]], parse(&case["crps"]), 1e-7);
         for p in [1e-4, 0.025, 0.33, 0.5, 0.975] {
-            assert_close(mixture.cdf(mixture.quantile(p).view())[[0, 0]], p, 1e-9);
+            assert_close(mixture.cdf(mixture.quantile(p).unwrap().view()).unwrap()[[0, 0]], p, 1e-9);
         }
     }
 }
 
 #[test]
 fn two_members_split_their_variance_by_the_law_of_total_variance() {
-    let mut mixture = Mixture::equally_weighted(one_row(&[0.0, 2.0]), one_row(&[1.0, 3.0]));
+    let mixture = Mixture::equally_weighted(one_row(&[0.0, 2.0]), one_row(&[1.0, 3.0]));
     let parts = |mixture: &Mixture| {
         let moments = Distribution::from(mixture.clone()).moments();
         [moments.total(), moments.mean, moments.aleatoric, moments.epistemic.unwrap()]
             .map(|part| part[[0, 0]])
     };
     assert_eq!(parts(&mixture), [3.0, 1.0, 2.0, 1.0]);
-    let quantile = mixture.quantile(0.9)[[0, 0]];
-    mixture.rescale(&[100.0], &[10.0]);
-    assert_eq!(parts(&mixture), [300.0, 110.0, 200.0, 100.0]);
-    assert_close(mixture.quantile(0.9)[[0, 0]], 100.0 + 10.0 * quantile, 1e-8);
 }
 
 #[test]

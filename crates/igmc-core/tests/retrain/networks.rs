@@ -2,7 +2,7 @@ use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::estimate::deep::Kind;
 use igmc_core::random::stream;
 use igmc_core::retrain::{
-    AuditSettings, DeepLearner, NetworkLearner, RetrainSettings, Verdict, audit, probabilities_after, retrain,
+    AuditSettings, DeepLearner, ModelLearner, RetrainSettings, Verdict, audit, probabilities_after, retrain,
 };
 use igmc_core::settings::FitSettings;
 use igmc_core::{Predictor, Shape};
@@ -44,7 +44,7 @@ fn fitted(classes: bool, net: &str, epochs: usize) -> (Predictor, FitSettings) {
 #[test]
 fn retraining_a_linear_classifier_matches_the_closed_form() {
     let ((predictor, fit), queries) = (fitted(true, "linear", 200), features(vec![0.0, 0.0, 5.0, 5.0]));
-    let learner = NetworkLearner::new(&predictor, data(true), &fit, queries.clone(), &runner(1)).unwrap();
+    let learner = ModelLearner::new(&predictor, data(true), &fit, queries.clone(), &runner(1)).unwrap();
     let real = retrain(&learner, &RetrainSettings { chains: 60, depth: 4, ..Default::default() }, &runner(2))
         .unwrap();
     let fast = predictor.predict(&queries, &runner(1)).unwrap().distribution.epistemic_share().unwrap();
@@ -62,7 +62,7 @@ fn retraining_a_linear_classifier_matches_the_closed_form() {
 fn retraining_a_line_finds_the_leverage_of_least_squares() {
     let (predictor, fit) = fitted(false, "linear", 200);
     let learner =
-        NetworkLearner::new(&predictor, data(false), &fit, features(vec![2.0, 2.0]), &runner(1)).unwrap();
+        ModelLearner::new(&predictor, data(false), &fit, features(vec![2.0, 2.0]), &runner(1)).unwrap();
     let real = retrain(&learner, &RetrainSettings { chains: 24, depth: 3, ..Default::default() }, &runner(2))
         .unwrap();
     let moments = real.prediction.distribution.moments();
@@ -114,7 +114,8 @@ fn more_labels_raise_their_probability_towards_1() {
     let queries =
         Dataset::new(features(vec![2.0, 0.0, -3.0, 3.0]), Targets::Classes { labels: vec![0, 1], count: 2 });
     let after =
-        probabilities_after(&fitted(true, "dense:32", 30).0, &queries, &[0.0, 1.0, 10.0, 1e4]).unwrap();
+        probabilities_after(&fitted(true, "dense:32", 30).0, &queries, &[0.0, 1.0, 10.0, 1e4], &runner(2))
+            .unwrap();
     for row in after.outer_iter() {
         assert!(row[0] < 0.3 && row.iter().is_sorted_by(|a, b| a < b) && row[3] > 0.95, "{row}");
     }

@@ -38,6 +38,10 @@ pub fn describe(model: &Model, console: &Console) -> Result<()> {
         "data_hash": model.data_hash(),
         "roles": encoder.roles(),
         "settings": model.settings(),
+        "learners": Vec::from_iter(model.predictor().learners().iter().map(|(name, weight)| json!({ "name": name, "weight": weight }))),
+        "support": model.predictor().calibrator.supports(),
+        "epistemic_share": model.predictor().calibrator.epistemic_share,
+        "more_data": model.predictor().calibrator.more_data,
         "fit": facts.collect::<serde_json::Map<_, _>>(),
     }))
 }

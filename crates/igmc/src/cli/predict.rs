@@ -12,7 +12,9 @@ use crate::{Model, PredictSettings, Result};
 Examples:
   igmc predict model.igmc new.csv
   igmc predict model.igmc new.csv --keep id --per-class -o predictions.parquet
-  igmc predict model.igmc unlabelled.csv --top 20 --sort epistemic
+  igmc predict model.igmc unlabelled.csv --top 20
+  igmc predict model.igmc new.csv --quantiles 0.5,0.9 --above 2000
+  igmc predict model.igmc new.csv --total --by region
   zcat huge.csv.gz | igmc predict model.igmc - --level 0.9 > predictions.csv")]
 pub struct Arguments {
     /// A model that `igmc fit` wrote

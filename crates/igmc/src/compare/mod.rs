@@ -10,12 +10,12 @@ pub use show::LEGEND;
 
 use crate::encode::{Encoder, Roles};
 use crate::evaluate::Evaluation;
+use crate::internal::Folds;
 use crate::methods::Method;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score};
 use crate::report::Finding;
 use crate::settings::FitSettings;
 use crate::table::{Data, counted, list, quote};
-use crate::training::Folds;
 use crate::{Error, Model, Result, Runner};
 
 /// The name of the model with no hidden layer, which is always fitted.
@@ -61,7 +61,12 @@ impl CompareSettings {
             .into_iter()
             .zip(methods)
             .filter(|(name, _)| self.methods.is_empty() || self.methods.contains(name));
-        let linear = FitSettings { net: Some(BASELINE.into()), preset: None, ..self.fit.clone() };
+        let linear = FitSettings {
+            net: Some(BASELINE.into()),
+            preset: None,
+            learners: Vec::new(),
+            ..self.fit.clone()
+        };
         let networks = wanted.map(|(name, method)| (name, FitSettings { method, ..self.fit.clone() }));
         Ok(networks.chain([(BASELINE.into(), linear)]).collect())
     }

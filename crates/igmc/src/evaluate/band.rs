@@ -6,7 +6,7 @@ use super::Evaluation;
 use super::charts::{Captioned, extent, sample};
 use crate::data::Targets;
 use crate::plot::Plot;
-use crate::prediction::{Distribution, SortKey, tail_probabilities};
+use crate::prediction::{SortKey, tail_probabilities};
 use crate::report::percent;
 use crate::table::{Cells, Data, Kind, Table};
 use crate::{Result, Runner};
@@ -65,8 +65,7 @@ impl Evaluation<'_> {
             Targets::Values { values, columns } => values[row * columns + target],
         };
         let observed: Vec<f64> = rows.iter().filter(|_| only_input).map(truth).collect();
-        if let Distribution::Mixture(mixture) = &curve {
-            let [lower, upper] = tails.map(|p| mixture.quantile(p).column(output).to_vec());
+        if let [Some(lower), Some(upper)] = tails.map(|p| Some(curve.quantile(p)?.column(output).to_vec())) {
             plot = plot.band(format!("{} for an observation", percent(level)), &xs, &lower, &upper).in_grey();
             // Past the data the band can grow so wide that it would flatten everything else.
             let inside = (0..POINTS).filter(|&point| (low..=high).contains(&grid[point]));

@@ -5,7 +5,6 @@ use ndarray::Array1;
 use super::{Belief, Explanation};
 use crate::Shape;
 use crate::plot::{Bar, Bars, Figure, Picture, Plot, Raster};
-use crate::prediction::Distribution;
 use crate::report::percent;
 use crate::write::readable;
 
@@ -66,8 +65,8 @@ impl Explanation {
         if let Some(quantiles) = expectation.collect::<Option<Vec<f64>>>() {
             plot = plot.line("the expectation", &quantiles, &levels);
         }
-        if let Distribution::Mixture(mixture) = &self.distribution {
-            let quantiles: Vec<f64> = levels.iter().map(|&p| mixture.quantile(p)[[0, self.output]]).collect();
+        let observation = levels.iter().map(|&p| Some(self.distribution.quantile(p)?[[0, self.output]]));
+        if let Some(quantiles) = observation.collect::<Option<Vec<f64>>>() {
             plot = plot.line("the next observation", &quantiles, &levels);
         }
         plot

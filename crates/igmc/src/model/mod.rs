@@ -1,24 +1,24 @@
 //! A fitted model: tables or images in, predictions out.
 
-mod file;
 mod retraining;
 mod room;
 mod stream;
+mod totals;
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::ValueEnum;
-use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
+use ndarray::{Array2, ArrayView2};
 use xxhash_rust::xxh3::Xxh3;
 
-pub use self::file::FORMAT;
-pub(crate) use self::file::MAGIC;
 pub use self::retraining::{LearnerName, Retraining};
 pub use self::stream::PredictSettings;
 use crate::data::{Dataset, Dependence, Features, Targets};
 use crate::encode::{Encoded, Encoder, Roles};
+pub use crate::format::FORMAT;
+pub(crate) use crate::format::MAGIC;
 use crate::prediction::Prediction;
 use crate::read::{self, Purpose, ReadOptions};
 use crate::settings::FitSettings;
@@ -26,25 +26,32 @@ use crate::table::{Data, Images, counted};
 use crate::{Error, Predictor, Result, Runner};
 
 /// A fitted method with the encoding of its inputs and targets. It holds no training rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
     /// The version of igmc that fitted it.
-    version: String,
-    settings: FitSettings,
-    encoder: Encoder,
-    predictor: Predictor,
+    pub(crate) version: String,
+    pub(crate) settings: FitSettings,
+    pub(crate) encoder: Encoder,
+    pub(crate) predictor: Predictor,
     /// Absent for a network that was trained elsewhere.
-    training: Option<Fingerprint>,
-    #[serde(skip)]
-    notes: Vec<String>,
+    pub(crate) training: Option<Fingerprint>,
+    pub(crate) unsaved: Unsaved,
+}
+
+/// What a model's file does not hold.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unsaved {
+    pub notes: Vec<String>,
+    /// The file of an older format that it was read from, by which its checkpoints know it.
+    pub older_file: Option<Arc<[u8]>>,
 }
 
 /// What identifies the training data. It is taken after encoding, so the same table has the same fingerprint
 /// in any format or spelling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Fingerprint {
-    rows: usize,
-    hash: u64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fingerprint {
+    pub(crate) rows: usize,
+    pub(crate) hash: u64,
 }
 
 impl Model {
@@ -69,13 +76,24 @@ impl Model {
         drop(data);
         let training = Some(Fingerprint::of(&dataset));
         let predictor = Predictor::fit(dataset, settings, runner)?;
-        Ok(Self { training, notes, ..Self::around(predictor, encoder, settings.clone()) })
+        Ok(Self {
+            training,
+            unsaved: Unsaved { notes, older_file: None },
+            ..Self::around(predictor, encoder, settings.clone())
+        })
     }
 
     /// A model of a predictor that already exists, such as one with [`Encoder::unscaled`] inputs.
     pub fn around(predictor: Predictor, encoder: Encoder, settings: FitSettings) -> Self {
         let version = env!("CARGO_PKG_VERSION").into();
-        Self { version, settings, encoder, predictor, training: None, notes: Vec::new() }
+        Self { version, settings, encoder, predictor, training: None, unsaved: Unsaved::default() }
+    }
+
+    /// Fails if what was read from a file does not fit together.
+    pub(crate) fn check(&self) -> Result<()> {
+        let encoder = &self.encoder;
+        encoder.check()?;
+        self.predictor.check(&encoder.no_rows()?, encoder.output_names().len(), encoder.classes().is_some())
     }
 
     /// Reads data to ask this model about, with images at its size.
@@ -97,8 +115,18 @@ impl Model {
 
     /// The same for a row × column matrix with the columns that training had, in their order.
     pub fn predict_matrix(&self, matrix: ArrayView2<f64>, runner: &Runner) -> Result<Prediction> {
+        self.predictor.predict(&self.matrix_features(matrix)?, runner)
+    }
+
+    /// Row × output: the class probabilities or the predictions alone, which cost less than the whole distribution.
+    pub fn means(&self, data: &Data, runner: &Runner) -> Result<Array2<f64>> {
+        self.predictor.means(&self.features(data)?, runner)
+    }
+
+    /// The encoded inputs of such a matrix.
+    pub fn matrix_features(&self, matrix: ArrayView2<f64>) -> Result<Features> {
         room::ensure_for_rows(&self.encoder, matrix.nrows())?;
-        self.predictor.predict(&self.encoder.matrix_features(matrix)?, runner)
+        self.encoder.matrix_features(matrix)
     }
 
     /// The encoded inputs of `data`.
@@ -163,7 +191,7 @@ impl Model {
 
     /// What the fit decided about the data or left out of it. A model that was loaded has none.
     pub fn notes(&self) -> &[String] {
-        &self.notes
+        &self.unsaved.notes
     }
 
     /// The number of rows that the model was fitted on.
@@ -238,6 +266,7 @@ impl Fingerprint {
         }
         let mut hash = Xxh3::new();
         add(&mut hash, dataset.features.values(), f32::to_le_bytes);
+        add(&mut hash, &Vec::from_iter(dataset.features.codes()), u32::to_le_bytes);
         match &dataset.targets {
             Targets::Classes { labels, .. } => add(&mut hash, labels, u32::to_le_bytes),
             Targets::Values { values, .. } => add(&mut hash, values, f64::to_le_bytes),

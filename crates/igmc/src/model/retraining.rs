@@ -9,7 +9,7 @@ use super::Model;
 use crate::checkpoint::{self, Checkpoint};
 use crate::data::{Dataset, Features};
 use crate::estimate::deep::Kind;
-use crate::retrain::{Chain, DeepLearner, Learner, NetworkLearner, Outputs, RetrainSettings, Retrained, Run};
+use crate::retrain::{Chain, DeepLearner, Learner, ModelLearner, Outputs, RetrainSettings, Retrained, Run};
 use crate::table::counted;
 use crate::{Error, Result, Runner, write};
 
@@ -17,7 +17,7 @@ use crate::{Error, Result, Runner, write};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum LearnerName {
-    /// The model's own network and training
+    /// The model's own learners and training
     #[default]
     Network,
     /// A conditional variational autoencoder, for numbers
@@ -65,7 +65,7 @@ impl Model {
         let started = checkpoint.as_ref().map_or(Ok(Vec::new()), Checkpoint::chains)?;
         let learner: Box<dyn Learner> = match learner {
             LearnerName::Network => {
-                Box::new(NetworkLearner::new(&self.predictor, data, &self.settings, queries, runner)?)
+                Box::new(ModelLearner::new(&self.predictor, data, &self.settings, queries, runner)?)
             }
             LearnerName::Vae => Box::new(DeepLearner::new(Kind::Vae, data, queries)?),
             LearnerName::Gan => Box::new(DeepLearner::new(Kind::Gan, data, queries)?),

@@ -1,6 +1,7 @@
 //! Predictions for a file of any length, a few thousand rows at a time.
 
 use super::Model;
+use crate::data::Features;
 use crate::encode::Roles;
 use crate::prediction::{ColumnSettings, Prediction, SortKey};
 use crate::read::Reader;
@@ -17,12 +18,30 @@ pub struct PredictSettings {
     /// Which columns to compute.
     #[command(flatten)]
     pub columns: ColumnSettings,
-    /// Give only the N rows that come first by --sort, with their row numbers
+    /// Give only the N rows that are together most worth labelling, or the first N by --sort, with their row numbers
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
-    /// Order the rows by this, largest first [default with --top: epistemic]
+    /// Order the rows by this, largest first
     #[arg(long, value_enum, value_name = "KEY")]
     pub sort: Option<SortKey>,
+    /// Give the sum of the target over the rows, with its interval, in place of the rows
+    #[arg(long, conflicts_with_all = ["keep", "top", "sort", "quantiles", "above", "per_class", "positive"])]
+    pub total: bool,
+    /// With --total: one sum for each value of this column
+    #[arg(long, value_name = "C", requires = "total")]
+    pub by: Option<String>,
+}
+
+/// Some rows of a file, encoded.
+pub(crate) struct Chunk<'a> {
+    /// As much as the reader gave at once, and the number of rows before it.
+    pub batch: &'a Data,
+    pub rows_before: usize,
+    /// Which of the batch's rows these are.
+    pub rows: &'a [usize],
+    pub features: Features,
+    /// For work on the chunk, whose progress is already shown.
+    pub runner: &'a Runner,
 }
 
 impl Model {
@@ -39,16 +58,69 @@ impl Model {
     /// number of rows, unless they are all to be sorted. What the reader decided is passed to `note`.
     pub fn predict_stream(
         &self,
-        mut reader: Reader,
+        reader: Reader,
         settings: &PredictSettings,
         runner: &Runner,
         note: &dyn Fn(&str),
         emit: &mut dyn FnMut(&Table) -> Result<()>,
     ) -> Result<()> {
-        const STEPS: f64 = 1e6;
+        if settings.total {
+            return emit(&self.totals(
+                reader,
+                settings.by.as_deref(),
+                settings.columns.level,
+                runner,
+                note,
+            )?);
+        }
         let columns = self.column_settings(&settings.columns)?;
-        let key = settings.sort.or(settings.top.map(|_| SortKey::default()));
-        let mut ranked = Ranked { most: settings.top.unwrap_or(usize::MAX), ..Ranked::default() };
+        let (key, batch_size) = (
+            settings.sort.or(settings.top.map(|_| SortKey::default())),
+            settings.top.filter(|_| settings.sort.is_none()),
+        );
+        let most = batch_size.map(|size| size.max(self.predictor.most_candidates())).or(settings.top);
+        let features = batch_size.map(|_| self.encoder.no_rows()).transpose()?;
+        let mut ranked = Ranked { most: most.unwrap_or(usize::MAX), features, ..Ranked::default() };
+        self.for_each_chunk(
+            reader,
+            runner,
+            note,
+            &mut |Chunk { batch, rows_before, rows, features, runner }| {
+                let prediction = self.predictor.predict(&features, runner)?;
+                let mut results = kept(batch, &settings.keep, rows)?;
+                if key.is_some() {
+                    let numbers = rows.iter().map(|row| (rows_before + row) as f64);
+                    results.insert(0, ("row".into(), Cells::Numbers(numbers.collect())));
+                }
+                let copied = results.len();
+                results.extend(write::cells_of(prediction.columns(
+                    self.encoder.output_names(),
+                    &columns,
+                    runner,
+                )?));
+                let results = Table::new(with_distinct_names(results, copied))?;
+                match key {
+                    Some(key) => ranked.add(results, features, &prediction, key),
+                    None => emit(&results),
+                }
+            },
+        )?;
+        ranked.settle();
+        if let (Some(size), Some(features), Some(table)) = (batch_size, &ranked.features, &mut ranked.table) {
+            table.retain(&self.predictor.to_label(features, size, runner)?);
+        }
+        ranked.table.map_or(Ok(()), |table| emit(&table))
+    }
+
+    /// Passes the rows of `reader` to `each`, a few thousand at a time. A file with no rows makes one empty chunk.
+    pub(crate) fn for_each_chunk(
+        &self,
+        mut reader: Reader,
+        runner: &Runner,
+        note: &dyn Fn(&str),
+        each: &mut dyn FnMut(Chunk) -> Result<()>,
+    ) -> Result<()> {
+        const STEPS: f64 = 1e6;
         // Enough rows to keep every thread busy, and few enough that neither they nor their results take much room.
         let size = self.encoder.shape().size() + 32 * self.encoder.output_names().len();
         let step = (4_000_000 / size).clamp(64, 16_384);
@@ -67,30 +139,12 @@ impl Model {
                     Some(all) => all.select(&rows),
                     None => self.encoder.further_features(&batch.select(&rows), &mut spellings)?,
                 };
-                let prediction = self.predictor.predict(&features, &inner)?;
-                let mut results = kept(&batch, &settings.keep, &rows)?;
-                if key.is_some() {
-                    let numbers = rows.iter().map(|row| (rows_before + row) as f64);
-                    results.insert(0, ("row".into(), Cells::Numbers(numbers.collect())));
-                }
-                let copied = results.len();
-                results.extend(write::cells_of(prediction.columns(
-                    self.encoder.output_names(),
-                    &columns,
-                    &inner,
-                )?));
-                let results = Table::new(with_distinct_names(results, copied))?;
-                match key {
-                    Some(key) => ranked.add(results, &prediction, key)?,
-                    None => emit(&results)?,
-                }
+                each(Chunk { batch: &batch, rows_before, rows: &rows, features, runner: &inner })?;
                 job.advance((steps_a_row * rows.len() as f64) as u64)?;
             }
             (rows_before, fraction_before) = (rows_before + batch.rows(), fraction);
         }
-        drop(job);
-        ranked.settle();
-        ranked.table.map_or(Ok(()), |table| emit(&table))
+        Ok(())
     }
 }
 
@@ -106,7 +160,7 @@ fn kept(batch: &Data, keep: &[String], rows: &[usize]) -> Result<Vec<(String, Ce
 }
 
 /// Renames those of the first `copied` columns that share a name with another, such as an old `prediction`.
-fn with_distinct_names(mut columns: Vec<(String, Cells)>, copied: usize) -> Vec<(String, Cells)> {
+pub(super) fn with_distinct_names(mut columns: Vec<(String, Cells)>, copied: usize) -> Vec<(String, Cells)> {
     for at in (0..copied).rev() {
         while columns.iter().filter(|(name, _)| *name == columns[at].0).count() > 1 {
             columns[at].0.insert_str(0, "input_");
@@ -121,14 +175,23 @@ struct Ranked {
     most: usize,
     table: Option<Table>,
     scores: Vec<f64>,
+    /// The encoded rows, if a batch is to be picked from them.
+    features: Option<Features>,
     /// The first rows set the units in which several targets are added up.
     first: Option<Prediction>,
 }
 
 impl Ranked {
-    fn add(&mut self, results: Table, prediction: &Prediction, key: SortKey) -> Result<()> {
+    fn add(
+        &mut self,
+        results: Table,
+        features: Features,
+        prediction: &Prediction,
+        key: SortKey,
+    ) -> Result<()> {
         let scores = prediction.scores_beside(self.first.get_or_insert_with(|| prediction.clone()), key)?;
         self.scores.extend(scores.iter().map(|score| score.max(f64::NEG_INFINITY)));
+        self.features.iter_mut().for_each(|known| *known = known.followed_by(&features));
         match &mut self.table {
             Some(table) => {
                 crate::memory::ensure(table.bytes(), "sorting every row; --top needs less")?;
@@ -148,6 +211,7 @@ impl Ranked {
         order.sort_by(|&a, &b| self.scores[b].total_cmp(&self.scores[a]));
         order.truncate(self.most);
         self.scores = order.iter().map(|&row| self.scores[row]).collect();
+        self.features.iter_mut().for_each(|features| *features = features.select(&order));
         self.table.iter_mut().for_each(|table| table.retain(&order));
     }
 }

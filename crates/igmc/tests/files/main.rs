@@ -4,6 +4,7 @@ mod binary;
 mod command;
 #[cfg(unix)]
 mod faults;
+mod formats;
 mod layouts;
 mod model;
 mod output;

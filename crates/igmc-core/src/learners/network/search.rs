@@ -1,0 +1,159 @@
+//! Chooses a table's network and the length of its training by score on held-out rows.
+//!
+//! The candidates climb a ladder of lengths together. One drops out when more training stops helping it, or when
+//! it is far behind. A schedule's early part is not a short run, so each rung is trained afresh.
+
+use igmc_nn::Rule;
+use ndarray::{Array2, s};
+
+use super::{Members, Plan};
+use crate::folds::{Folds, HeldOutSet, rows_of};
+use crate::learners::Learner;
+use crate::prediction::{Raw, RawNumber};
+use crate::problem::Problem;
+use crate::{Error, Result, Runner};
+
+/// Each rung trains this many times longer than the last.
+const RUNG: f64 = 3.0;
+/// The gain in mean loss on the last rung tried that earns the top one.
+const WORTH_A_RUNG: f64 = 0.02;
+/// Decoupled decay acts at every step, so a longer run gets less of it, or it would forget what it learns.
+const STEPS_OF_FULL_DECAY: usize = 4_000;
+/// Before this many steps, a rung that gains nothing may be a plateau and not the end.
+const SETTLED_STEPS: usize = 200;
+/// The least total gain that ousts a safer plan. Where few rows are in doubt, a bolder one gains less by luck.
+const CONVINCING_NATS: f64 = 3.0;
+const FEWEST_STEPS: f64 = 25.0;
+const MOST_SCORED_ROWS: usize = 6_000;
+
+/// A plan whose length is open.
+pub(super) struct Candidate {
+    plan: Plan,
+    rows: usize,
+    /// The lengths to try, in epochs, shortest first.
+    ladder: Vec<usize>,
+}
+
+impl Candidate {
+    pub fn new(problem: &Problem, plan: Plan) -> Self {
+        let rows = problem.data.rows() as f64;
+        if let Some(epochs) = problem.choices.epochs {
+            return Self { plan, rows: problem.data.rows(), ladder: vec![epochs] };
+        }
+        // The rows that a member may see grow more slowly than the data, and shrink for a costly network.
+        let work = (plan.network.work_per_row() as f64).max(16_000.0);
+        let steps = 6_250.0 * (rows / 1000.0).max(0.7).powf(0.7) * (16_000.0 / work).sqrt();
+        let visits = (steps * plan.recipe.batch.min(128) as f64).min(4e11 / work);
+        let longest = (visits / rows).clamp(2.0, 6000.0);
+        let shortest = (FEWEST_STEPS / (rows / plan.recipe.batch as f64).ceil()).clamp(1.0, longest);
+        let rungs = (longest / shortest).log(RUNG) as i32;
+        let mut ladder: Vec<usize> =
+            (0..=rungs).rev().map(|rung| (longest / RUNG.powi(rung)).round() as usize).collect();
+        ladder.dedup();
+        Self { plan, rows: problem.data.rows(), ladder }
+    }
+
+    /// The plan `below` rungs under the top, if the ladder reaches that low.
+    fn plan(&self, below: usize) -> Option<Plan> {
+        let mut plan = self.plan.clone();
+        plan.recipe.epochs = *self.ladder.iter().rev().nth(below)?;
+        if matches!(plan.recipe.rule, Rule::AdamW { .. }) {
+            plan.recipe.weight_decay /= (plan.recipe.steps(self.rows) / STEPS_OF_FULL_DECAY).max(1) as f32;
+        }
+        Some(plan)
+    }
+}
+
+/// A candidate's best rung so far.
+#[derive(Clone)]
+struct Standing {
+    loss: f64,
+    below: usize,
+    members: Option<Members>,
+    /// What its last rung gained over the best before that.
+    gain: f64,
+    climbing: bool,
+}
+
+/// The best of `candidates`, of which an earlier one wins a tie, with the members that showed it to be so.
+pub(super) fn search(
+    problem: &Problem,
+    folds: &Folds,
+    candidates: &[Candidate],
+    runner: &Runner,
+) -> Result<Members> {
+    // A label tells less than a number, so more are needed to score a plan.
+    let classes = problem.has_classes();
+    let scorers = folds.scorers(if classes { crate::knob("N_SC", 3000.0) as usize } else { 1_000 });
+    let (assignments, sets) = (folds.assignments(0..scorers), folds.held_out_sets(scorers, MOST_SCORED_ROWS));
+    // A longer or later plan must win by about the noise in the difference of two mean losses. A density
+    // fitted to very few rows flatters itself, and needs more.
+    let scored = rows_of(&sets).len() as f64;
+    let noise = scored.sqrt().recip();
+    let margin = noise * if classes { 0.1 } else { 0.1 + 2.0 * noise };
+
+    // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
+    let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
+    let (job, inner) = (runner.job("choosing the network", height as u64), runner.silent());
+    let start =
+        Standing { loss: f64::INFINITY, below: 0, members: None, gain: f64::INFINITY, climbing: true };
+    let mut standings = vec![start; candidates.len()];
+    for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
+        for (candidate, standing) in candidates.iter().zip(&mut standings).filter(|(_, one)| one.climbing) {
+            let Some(plan) = candidate.plan(below).filter(|_| below > 0 || candidate.ladder.len() == 1)
+            else {
+                continue;
+            };
+            let (length, mut members) = (plan.recipe.steps(candidate.rows), Members::new(plan, Vec::new()));
+            let loss = match members.train(problem, &assignments, &inner) {
+                // A longer run has a gentler start, so a plan that has never yet converged may try again.
+                Err(Error::Diverged(_)) => {
+                    standing.climbing = standing.members.is_none();
+                    continue;
+                }
+                trained => trained.and_then(|()| held_out_loss(problem, &members, &sets, runner))?,
+            };
+            standing.gain = standing.loss - loss;
+            standing.climbing = standing.gain > -margin;
+            // A classifier's longer run wins a tie: its faults are noise, and all the members together average away
+            // more of that than the scorers do.
+            if standing.gain > margin || (classes && standing.climbing) {
+                standing.climbing = standing.gain > margin || length < SETTLED_STEPS;
+                (standing.loss, standing.below, standing.members) =
+                    (standing.loss.min(loss), below, Some(members));
+            }
+        }
+        let best = standings.iter().map(|standing| standing.loss).fold(f64::INFINITY, f64::min);
+        for standing in &mut standings {
+            standing.climbing &=
+                standing.loss.is_infinite() || standing.loss - standing.gain.max(0.0) <= best + margin;
+        }
+        job.advance(1)?;
+    }
+    let lead = margin.max(CONVINCING_NATS / scored);
+    let entrants = standings.into_iter().zip(candidates);
+    let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - lead { next } else { best });
+    let members = winner.and_then(|(standing, candidate)| match standing.members {
+        Some(members) if standing.below != 1 || standing.gain <= WORTH_A_RUNG => Some(members),
+        _ => Some(Members::new(candidate.plan(0)?, Vec::new())),
+    });
+    members.ok_or_else(|| Error::Setting("there is no network to choose from".into()))
+}
+
+/// The mean loss of the rows of `sets` under the members that left them out.
+fn held_out_loss(problem: &Problem, members: &Members, sets: &[HeldOutSet], runner: &Runner) -> Result<f64> {
+    let parts = runner.map(sets.len(), |set| {
+        let each = members.predict(&sets[set].members, &problem.data.features.select(&sets[set].rows));
+        let (mean, targets) = (
+            each[1..].iter().fold(each[0].clone(), |sum, one| sum + one) / each.len() as f64,
+            members.outputs(),
+        );
+        if members.has_classes() {
+            return Ok(Raw::probabilities(mean));
+        }
+        let number =
+            |(row, at)| RawNumber { noise: mean[[row, targets + at]], ..RawNumber::point(mean[[row, at]]) };
+        Ok(Raw::numbers(Array2::from_shape_fn(mean.slice(s![.., ..targets]).dim(), number), |_| 0.0))
+    })?;
+    Ok(problem.held_out_loss(&Raw::concatenate(parts)?, &rows_of(sets)))
+}
