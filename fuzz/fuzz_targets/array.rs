@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     } else {
         let Some((sizes, values)) = rest.split_at_checked(usize::from(dimensions % 6)) else { return };
         let size = |&size: &u8| format!("{},", if size < 200 { u64::from(size) } else { 1 << (size - 200) });
-        let kind = ["|b1", "|u1", "<i2", ">i8", "<f2", ">f4", "<f8", "<U2"][usize::from(kind % 8)];
+        let kinds = "|b1 |u1 <i2 >i8 <f2 >f4 <f8 <U2 <u8 |S3 <M8[ns] >M8[M] <M8[Y] <m8[W] <m8[as]";
+        let kind = kinds.split(' ').cycle().nth(usize::from(*kind)).unwrap();
         let (order, shape) =
             (if choice & 8 == 0 { "False" } else { "True" }, sizes.iter().map(size).collect::<String>());
         let header = format!("{{'descr': '{kind}', 'fortran_order': {order}, 'shape': ({shape})}}\n");

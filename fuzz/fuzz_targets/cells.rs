@@ -1,7 +1,10 @@
 //! The values of cells.
 #![no_main]
 
-use igmc::table::{Cells, DateOrder, Decimal, Matching, format_date, parse_date, parse_number};
+use igmc::table::{
+    Cells, DateOrder, Decimal, Matching, format_date, format_duration, parse_date, parse_duration,
+    parse_number,
+};
 
 libfuzzer_sys::fuzz_target!(|cell: &str| {
     for decimal in [Decimal::Point, Decimal::Comma] {
@@ -10,6 +13,9 @@ libfuzzer_sys::fuzz_target!(|cell: &str| {
     }
     for days in [DateOrder::Dmy, DateOrder::Mdy].into_iter().filter_map(|order| parse_date(cell, order)) {
         assert!(days.is_finite() && !format_date(days).is_empty());
+    }
+    if let Some(seconds) = parse_duration(cell) {
+        assert!(seconds.is_finite() && !format_duration(seconds).is_empty());
     }
     // The reader's own parser of plain numbers must agree with the standard library.
     if !cell.contains([',', '\n', '\r', '"']) {

@@ -1,4 +1,4 @@
-//! Delimited text, through to the encoded rows.
+//! Delimited text and JSON, through to the encoded rows.
 #![no_main]
 
 use igmc::encode::{Encoder, Roles};
@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     {
         return;
     }
-    let Ok(data) = igmc_fuzz::read(bytes.into(), &Default::default(), &Default::default()) else { return };
+    let purpose = igmc::read::Purpose { every_row: bytes.len() % 2 == 0, ..Default::default() };
+    let Ok(data) = igmc_fuzz::read(bytes.into(), &Default::default(), &purpose) else { return };
     let roles =
         Roles { target: data.table.names().last().cloned().into_iter().collect(), ..Roles::default() };
     let runner = &*igmc_fuzz::RUNNER;
