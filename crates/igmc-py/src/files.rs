@@ -12,7 +12,7 @@ use crate::call::{guarded, settings, watched};
 use crate::data::Data;
 use crate::model::Model;
 
-/// A file or a folder. Images come at the size of the `model`, if there is one.
+/// A file or a folder. Images come at the size of the `model`, if there is one, and no row is skipped.
 #[pyfunction]
 fn read_file(
     py: Python,
@@ -23,7 +23,7 @@ fn read_file(
     threads: Option<usize>,
 ) -> PyResult<Data> {
     let (options, shape) = (settings(options)?, model.and_then(|model| model.0.encoder().image_shape()));
-    let purpose = Purpose { shape, ..Purpose::default() };
+    let purpose = Purpose { shape, every_row: model.is_some(), ..Purpose::default() };
     watched(py, threads, |runner| {
         read::data_for(&purpose, &path, labels.as_deref(), &options, runner).map(Data)
     })

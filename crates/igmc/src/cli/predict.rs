@@ -37,11 +37,12 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
         write::check_output(output, [&*model, &*data])?;
     }
     let model = Model::load(model)?;
-    let mut purpose = Purpose { shape: model.encoder().image_shape(), ..Purpose::default() };
-    // Text is copied as it was written; formats that have types get numbers as numbers.
-    if matches!(format, Format::Csv | Format::Tsv | Format::Aligned) {
-        let names = settings.keep.iter().flat_map(|names| names.split(',').chain([names.as_str()]));
-        purpose.verbatim = names.map(String::from).collect();
+    let mut purpose = Purpose { shape: model.encoder().image_shape(), every_row: true, ..Purpose::default() };
+    let names = settings.keep.iter().flat_map(|names| names.split(',').chain([names.as_str()]));
+    // Text is copied as it was written; formats that have types get the types that the columns had.
+    match format {
+        Format::Csv | Format::Tsv | Format::Aligned => purpose.verbatim.extend(names.map(String::from)),
+        _ => purpose.typed.extend(names.map(String::from)),
     }
     // A bar would be drawn through a table on the same terminal.
     let runner = if format == Format::Aligned { &console.runner().silent() } else { console.runner() };

@@ -104,7 +104,7 @@ impl Model {
         options: &ReadOptions,
         runner: &Runner,
     ) -> Result<Data> {
-        let purpose = Purpose { shape: self.encoder.image_shape(), ..Purpose::default() };
+        let purpose = Purpose { shape: self.encoder.image_shape(), every_row: true, ..Purpose::default() };
         read::data_for(&purpose, path, labels, options, runner)
     }
 

@@ -40,6 +40,8 @@ pub(crate) struct Chunk<'a> {
     /// Which of the batch's rows these are.
     pub rows: &'a [usize],
     pub features: Features,
+    /// What copies the batch's columns.
+    pub reader: &'a mut Reader,
     /// For work on the chunk, whose progress is already shown.
     pub runner: &'a Runner,
 }
@@ -85,9 +87,9 @@ impl Model {
             reader,
             runner,
             note,
-            &mut |Chunk { batch, rows_before, rows, features, runner }| {
+            &mut |Chunk { batch, rows_before, rows, features, reader, runner }| {
                 let prediction = self.predictor.predict(&features, runner)?;
-                let mut results = kept(batch, &settings.keep, rows)?;
+                let mut results = kept(reader, batch, &settings.keep, rows)?;
                 if key.is_some() {
                     let numbers = rows.iter().map(|row| (rows_before + row) as f64);
                     results.insert(0, ("row".into(), Cells::Numbers(numbers.collect())));
@@ -139,7 +141,14 @@ impl Model {
                     Some(all) => all.select(&rows),
                     None => self.encoder.further_features(&batch.select(&rows), &mut spellings)?,
                 };
-                each(Chunk { batch: &batch, rows_before, rows: &rows, features, runner: &inner })?;
+                each(Chunk {
+                    batch: &batch,
+                    rows_before,
+                    rows: &rows,
+                    features,
+                    reader: &mut reader,
+                    runner: &inner,
+                })?;
                 job.advance((steps_a_row * rows.len() as f64) as u64)?;
             }
             (rows_before, fraction_before) = (rows_before + batch.rows(), fraction);
@@ -149,14 +158,14 @@ impl Model {
 }
 
 /// The columns to copy. Image files always come with their names, since their order is ours.
-fn kept(batch: &Data, keep: &[String], rows: &[usize]) -> Result<Vec<(String, Cells)>> {
+fn kept(reader: &mut Reader, batch: &Data, keep: &[String], rows: &[usize]) -> Result<Vec<(String, Cells)>> {
     let mut columns = Roles::columns(batch, keep)?;
     if batch.images.is_some() {
         columns.splice(0..0, batch.table.columns());
     }
     let mut seen = std::collections::HashSet::new();
     columns.retain(|column| seen.insert(column.name()));
-    Ok(columns.iter().map(|column| (column.name().into(), column.cells().select(rows))).collect())
+    columns.into_iter().map(|column| Ok((column.name().into(), reader.copy(column, rows)?))).collect()
 }
 
 /// Renames those of the first `copied` columns that share a name with another, such as an old `prediction`.

@@ -145,3 +145,12 @@ fn a_half_finished_checkpoint_goes_on_and_the_model_can_be_audited() {
         assert!((0.25..4.0).contains(&found.matching_factor), "{task}: {found:?}");
     }
 }
+
+#[test]
+fn an_old_model_reads_durations_in_the_ticks_that_it_was_fitted_to() {
+    let old = Model::load(fixture("waits-format-1.igmc")).unwrap();
+    let data = old.read(&fixture("waits.parquet"), None, &Default::default(), &runner()).unwrap();
+    for model in [&old, &Model::from_bytes(&old.to_bytes()).unwrap()] {
+        assert_eq!(model.training_set(&data).unwrap().rows(), 24);
+    }
+}
