@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _files, _labelled, _lib
 from ._executors import MemberTrainer
+from ._monitoring import Monitored
 from ._prediction import Prediction
 from ._report import Report
 from ._retrain import Retrained
@@ -28,7 +29,7 @@ def _unlabelled(inputs: Any) -> _lib.Data:
     return inputs if isinstance(inputs, _lib.Data) else _lib.Data(inputs, [])
 
 
-class Model(BaseEstimator):
+class Model(Monitored, BaseEstimator):
     """Parameters
     ----------
     method : "igmc", "ensemble", "dropout", "vi", "sgld", "laplace" or "map"
@@ -276,8 +277,9 @@ class Model(BaseEstimator):
         outsiders = [(name, _unlabelled(self._inputs(rows))) for name, rows in (ood or {}).items()]
         data, threads = self._with_targets(X, y, **roles), _convert.thread_count(self.n_jobs)
         _labelled.check_groups(self._roles["group"], roles["group"], data)
+        data, by = self._divided(data, settings.pop("by", None))
         summary, cautions, page = _lib.evaluate(
-            self._model, data, outsiders, _convert.settings(**settings), show, threads
+            self._model, data, outsiders, by, _convert.settings(**settings), show, threads
         )
         _convert.warn(cautions)
         return Report(json.loads(summary), dict(page[1]), page[0]) if page else json.loads(summary)
@@ -287,8 +289,8 @@ class Model(BaseEstimator):
     ) -> dict[str, Any]:
         """What `igmc evaluate --json` prints. `ood` names sets of rows that the model should find unfamiliar.
 
-        The settings are `level` and `bins`. A model that was fitted with `groups`, `sample_weight` or `times`
-        takes them here too, and rows of one group then count as dependent in the standard errors.
+        The settings are `level`, `bins` and `by` (a column, or a value for each row). A model that was fitted
+        with `groups`, `sample_weight` or `times` takes them here too, and allows for groups in its errors.
         """
         return self._evaluated(X, y, ood, False, **settings)
 

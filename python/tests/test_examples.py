@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import json
 import os
 import re
 import runpy
@@ -68,6 +69,14 @@ def test_intervals_on_a_regression():
     names = example("regression_intervals")
     assert {400, 401} <= set(names["prediction"].ranking("novelty")[:4])
     assert names["prediction"][:400].metrics(names["rent"])["coverage"] == pytest.approx(0.95, abs=0.045)
+
+
+def test_a_service_answers_json_with_json():
+    names = example("json_service")
+    clear, doubtful, strange = json.loads(names["answer"](names["REQUEST"]))
+    assert (clear["prediction"], clear["decision"], clear["why"]) == ("stays", "accept", "")
+    assert doubtful["decision"] == "defer" and strange["why"].startswith("months = 2400")
+    assert "plan" in json.loads(names["answer"]('[{"months": 3}]'))["error"]
 
 
 def test_uncertainty_for_a_pytorch_classifier():

@@ -7,6 +7,7 @@ pub use crate::calibrate::numbers::Number;
 pub use crate::calibrate::reference::Reference;
 pub use crate::calibrate::shape::{Mover, Shape};
 pub use crate::calibrate::split::Split;
+pub use crate::calibrate::update::Shift;
 pub use crate::encode::parts::*;
 pub use crate::folds::{Assignment, Folds, HeldOutSet, ring_number};
 pub use crate::learners::Trained;

@@ -128,6 +128,16 @@ fn class_places(classes: Vec<String>, labels: Vec<String>) -> Vec<usize> {
     labels.iter().map(|label| place(label).unwrap_or(classes.len())).collect()
 }
 
+/// The same data with one more column that is no input.
+#[pyfunction]
+fn with_label(data: &Data, column: (String, Column)) -> PyResult<Data> {
+    guarded(|| {
+        let mut labels = data.0.labels.clone().map(Table::into_columns).unwrap_or_default();
+        labels.extend(table(&[column])?.into_columns());
+        data.0.clone().with_labels(Table::new(labels)?).map(Data)
+    })
+}
+
 /// The form in which the names of columns are compared.
 #[pyfunction]
 fn fold_name(name: &str) -> String {
@@ -137,6 +147,7 @@ fn fold_name(name: &str) -> String {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Data>()?;
     module.add_function(wrap_pyfunction!(class_places, module)?)?;
+    module.add_function(wrap_pyfunction!(with_label, module)?)?;
     module.add_function(wrap_pyfunction!(fold_name, module)?)?;
     module.add_function(wrap_pyfunction!(stay_apart, module)?)
 }

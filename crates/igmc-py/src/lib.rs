@@ -10,6 +10,7 @@ mod figure;
 mod files;
 mod measures;
 mod model;
+mod monitor;
 mod prediction;
 mod report;
 mod retrain;
@@ -43,6 +44,7 @@ fn _lib(module: &Bound<PyModule>) -> PyResult<()> {
         files::register,
         measures::register,
         model::register,
+        monitor::register,
         prediction::register,
         report::register,
         retrain::register,

@@ -14,22 +14,24 @@ use crate::figure::Figure;
 use crate::model::Model;
 
 /// What a page calls data that came from memory.
-const NAME: &str = "data";
+pub const NAME: &str = "data";
 
 /// HTML, and each plot by name.
-type Page = (String, Vec<(String, Figure)>);
+pub type Page = (String, Vec<(String, Figure)>);
 
-fn page(html: String, charts: Vec<Chart>) -> Page {
+pub fn page(html: String, charts: Vec<Chart>) -> Page {
     (html, charts.into_iter().map(|chart| (chart.name, Figure(chart.figure))).collect())
 }
 
 /// The summary, the warnings, and the page if it is to be shown.
 #[pyfunction]
+#[allow(clippy::too_many_arguments)]
 fn evaluate(
     py: Python,
     model: &Model,
     data: &Data,
     outsiders: Vec<(String, Py<Data>)>,
+    by: Option<&str>,
     chosen: &str,
     show: bool,
     threads: Option<usize>,
@@ -37,6 +39,7 @@ fn evaluate(
     let chosen = settings(chosen)?;
     watched(py, threads, |runner| {
         let mut evaluation = Evaluation::new(&model.0, &data.0, NAME, &chosen, runner)?;
+        by.map_or(Ok(()), |by| evaluation.group_by(by, runner))?;
         outsiders
             .iter()
             .try_for_each(|(name, rows)| evaluation.add_outsiders(name, &rows.get().0, runner))?;

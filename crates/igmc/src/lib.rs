@@ -11,6 +11,7 @@ pub mod explain;
 mod format;
 pub mod memory;
 pub mod model;
+pub mod monitoring;
 pub mod plot;
 mod posteriors;
 pub mod read;

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::data::{Dataset, Targets};
 use crate::likelihood::{Sharpness, observed};
+use crate::monitor::TrackRecord;
 use crate::prediction::{NoveltyCalibration, Prediction, Raw, RawOutputs, SetCalibration};
 use crate::problem::{check_data, evened};
 use crate::random::derive_seed;
@@ -145,6 +146,7 @@ impl Calibrator {
             .zip(prediction.strangeness.as_deref())
             .map(|(ranks, scores)| ranks.novelty(scores));
         prediction.set_calibration.clone_from(&calibrator.sets);
+        calibrator.record = Some(TrackRecord::new(&prediction, &data.targets, data.groups(), runner)?);
         Ok((calibrator, prediction))
     }
 
@@ -170,6 +172,8 @@ impl Calibrator {
             sets: None,
             epistemic_share: None,
             more_data: Vec::new(),
+            shift: Default::default(),
+            record: None,
         }
     }
 }

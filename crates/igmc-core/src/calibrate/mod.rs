@@ -33,6 +33,7 @@ pub(crate) mod numbers;
 pub(crate) mod reference;
 pub(crate) mod shape;
 pub(crate) mod split;
+pub(crate) mod update;
 
 use ndarray::Array2;
 
@@ -45,7 +46,9 @@ use self::numbers::Number;
 use self::reference::{Place, Reference};
 use self::shape::Shape;
 use self::split::Split;
+use self::update::Shift;
 use crate::data::Features;
+use crate::monitor::TrackRecord;
 use crate::prediction::{
     Distribution, NoveltyCalibration, Prediction, Raw, RawOutputs, SetCalibration, Shaped, Support,
 };
@@ -70,6 +73,10 @@ pub struct Calibrator {
     pub epistemic_share: Option<f64>,
     /// What 2, 4 and 10 times the rows should buy. It is empty if the model was not refitted to find out.
     pub more_data: Vec<MoreData>,
+    #[doc(hidden)]
+    pub shift: Shift,
+    /// How its predictions did on the rows that it was fitted to, if there were any.
+    pub record: Option<TrackRecord>,
 }
 
 #[doc(hidden)]
@@ -98,7 +105,7 @@ impl Calibrator {
     /// The calibrated prediction of `rows`, of which the model said `raw`.
     pub fn apply(&self, raw: Raw, rows: &Features) -> Result<Prediction> {
         self.check_fits(&raw, rows)?;
-        let mut prediction = self.adjusted(raw, rows, &self.places(rows));
+        let mut prediction = self.adjusted(self.shift.apply(raw), rows, &self.places(rows));
         if let Some((ranks, scores)) = self.novelty.as_ref().zip(prediction.strangeness.as_mut()) {
             // An unseen category is as novel as such are rare in its column, however sure the rest make the model.
             for (row, share) in rows.sparse().unseen_shares() {
@@ -116,6 +123,7 @@ impl Calibrator {
     /// Row × output: the probabilities or predictions that [`apply`](Self::apply) would give, at less cost.
     pub(crate) fn means(&self, raw: Raw, rows: &Features) -> Result<Array2<f64>> {
         self.check_fits(&raw, rows)?;
+        let raw = self.shift.apply(raw);
         let (Adjustment::Shapes(targets), RawOutputs::Numbers { numbers, .. }) =
             (&self.adjustment, &raw.outputs)
         else {
@@ -243,6 +251,7 @@ impl Calibrator {
             Adjustment::Noises(noises) => !classes && noises.len() == outputs,
         };
         adjusts
+            && self.record.as_ref().is_none_or(|record| record.suits(classes, outputs))
             && self.reference.as_ref().is_none_or(|reference| reference.suits(rows))
             && self.sets.as_ref().is_none_or(|sets| sets.classes() == outputs)
     }

@@ -231,6 +231,11 @@ impl Dataset {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// Each row's group, if the rows come in groups.
+    pub fn groups(&self) -> Option<&[u32]> {
+        if let Dependence::Groups(groups) = &self.dependence { Some(groups) } else { None }
+    }
+
     /// A copy of the given rows, in that order.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {

@@ -186,7 +186,7 @@ impl ColumnsEncoder {
     }
 
     /// The table's column for each of ours: by name, or by position where one side has no names.
-    fn sources<'a>(&self, table: &'a Table) -> Result<Vec<Column<'a>>> {
+    pub(super) fn sources<'a>(&self, table: &'a Table) -> Result<Vec<Column<'a>>> {
         let same_width = table.names().len() == self.offered.len();
         let by_position = || self.columns.iter().map(|column| Column::new(table, column.position)).collect();
         if table.names() == self.offered || (same_width && table.origin.unnamed) {

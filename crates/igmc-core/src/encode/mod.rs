@@ -4,6 +4,7 @@ mod choose;
 mod code;
 mod columns;
 mod derived;
+mod inputs;
 mod pixels;
 mod roles;
 mod scale;
@@ -26,6 +27,7 @@ use serde::Serialize;
 
 use self::columns::ColumnsEncoder;
 pub use self::columns::InputColumn;
+pub(crate) use self::inputs::Source;
 use self::pixels::PixelsEncoder;
 pub use self::roles::{Roles, Task};
 pub use self::targets::MOST_CLASSES;

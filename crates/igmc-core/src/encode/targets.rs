@@ -111,7 +111,7 @@ impl TargetsEncoder {
     }
 
     /// The target columns: by name, or else the labels in order, whatever their file calls them.
-    fn columns<'a>(&self, data: &'a Data) -> Result<Vec<Column<'a>>> {
+    pub(super) fn columns<'a>(&self, data: &'a Data) -> Result<Vec<Column<'a>>> {
         let by_name = self.names.iter().map(|name| data.column(name)).collect::<Result<Vec<_>>>();
         match (by_name, &data.labels) {
             (Err(_), Some(labels)) if labels.names().len() == self.names.len() => {

@@ -14,7 +14,7 @@ use crate::{Error, Result, Runner};
 /// The reliability diagram has a point at each multiple of one over this.
 const LEVELS: usize = 20;
 /// The figures that are plain means over the rows.
-const MEANS: [Metric; 4] = [Metric::Nll, Metric::Crps, Metric::Coverage, Metric::Width];
+const MEANS: [Metric; 5] = [Metric::Mae, Metric::Nll, Metric::Crps, Metric::Coverage, Metric::Width];
 
 /// The coverage and mean width of intervals, whatever made them.
 pub fn interval_scores(lower: &[f64], upper: &[f64], truth: &[f64]) -> Result<Scores> {
@@ -150,7 +150,13 @@ impl Scorer<'_> {
                     row + 1
                 )));
             }
-            let own = [-log_density, scores.crps, f64::from(lower <= y && y <= upper), upper - lower];
+            let own = [
+                (y - mean).abs(),
+                -log_density,
+                scores.crps,
+                f64::from(lower <= y && y <= upper),
+                upper - lower,
+            ];
             terms.iter_mut().zip(own).for_each(|(terms, term)| terms[index] = term);
             // A value with mass of its own takes a random place within it, which is uniform if the model is right.
             let place = match scores.cdf - scores.below {

@@ -26,6 +26,8 @@ pub enum Metric {
     SetSize,
     /// The root mean squared error.
     Rmse,
+    /// The mean absolute error.
+    Mae,
     /// The mean continuous ranked probability score.
     Crps,
     /// The mean width of the intervals.
@@ -52,6 +54,7 @@ impl Metric {
             Self::Coverage => ("coverage", "coverage"),
             Self::SetSize => ("set_size", "labels in a set"),
             Self::Rmse => ("rmse", "root mean squared error"),
+            Self::Mae => ("mae", "mean absolute error"),
             Self::Crps => ("crps", "CRPS"),
             Self::Width => ("width", "interval width"),
             Self::Aurc => ("aurc", "area under risk–coverage"),

@@ -5,15 +5,18 @@ use super::evidence::Samples;
 use super::tally::ColumnTally;
 use super::{Numbers, Profile, Values};
 
+/// A share of the rows that can be ignored.
+const FEW: f64 = 0.02;
+
 /// How a column of a batch differs from training. In each pair of figures, training's comes first.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// One value has taken over.
+    /// One value has taken over, in all rows or in some.
     Stuck {
         /// That value, as the batch writes it.
         value: String,
-        /// Whether every row that has a value has this one.
-        wholly: bool,
+        /// The least share of the rows with a value that have this one.
+        share: f64,
     },
     /// More or fewer values are missing.
     Missing {
@@ -74,12 +77,23 @@ impl Change {
             return Self::of_missing(profile, tally);
         }
         let present: u64 = tally.counts[..missing].iter().sum();
-        let (leader, held) = (&tally.leader, before[profile.cell(tally.leader.value)]);
-        // A common value that has grown commoner is not stuck; a rare one that fills most rows is.
-        if leader.lead == present || (2 * leader.lead > present && held < 0.25) {
-            return Self::Stuck { value: leader.text.clone(), wholly: leader.lead == present };
-        }
         let (last, examples) = (missing - 1, tally.strangers.clone());
+        let gain = |cell: &usize| now[*cell] - before[*cell];
+        let gainer = (0..missing).max_by(|a, b| gain(a).total_cmp(&gain(b))).unwrap_or(0);
+        let share = tally.leaders[gainer].lead as f64 / present as f64;
+        // A common value that has grown commoner is not stuck. A rare one is if it fills most rows, or if it is a
+        // number inside the range that has grown threefold while the others kept their proportions.
+        let is_pile = || {
+            let mut others = samples.part(0..missing);
+            (others.training[gainer], others.batch[gainer]) = (0.0, 0.0);
+            matches!(&profile.values, Values::Numbers(numbers) if numbers.edges.len() > 4)
+                && (1..last).contains(&gainer)
+                && share > 3.0 * before[gainer].max(FEW)
+                && others.of_all_cells() < -FALSE_ALARMS.ln()
+        };
+        if share == 1.0 || (share > 0.5 && before[gainer] < 0.25) || is_pile() {
+            return Self::Stuck { value: tally.leaders[gainer].text.clone(), share };
+        }
         match &profile.values {
             Values::Numbers(numbers) => {
                 let outside = now[0] + now[last];
@@ -93,12 +107,8 @@ impl Change {
                 Self::NewCategories { shares: [before[last], now[last]], examples }
             }
             Values::Categories(categories) => {
-                let gain = |cell: &usize| now[*cell] - before[*cell];
-                let cell =
-                    (0..last).max_by(|a, b| gain(a).total_cmp(&gain(b))).filter(|_| categories.are_apart());
-                Self::Mix {
-                    gainer: cell.and_then(|at| Some((tally.names[at].clone()?, [before[at], now[at]]))),
-                }
+                let named = (tally.leaders[gainer].text.clone(), [before[gainer], now[gainer]]);
+                Self::Mix { gainer: (categories.are_apart() && gainer < last).then_some(named) }
             }
         }
     }
@@ -124,8 +134,6 @@ impl Change {
     /// Whether the rows may just be another selection of the kind that training saw. Otherwise the values may no
     /// longer mean what they did, and the model's own estimate of its error is not to be believed.
     pub fn is_within_experience(&self) -> bool {
-        /// The share of strange rows that can be ignored.
-        const FEW: f64 = 0.02;
         match *self {
             Self::Mix { .. } => true,
             Self::Moved { outside, .. } | Self::Outliers { outside, .. } => outside < FEW,

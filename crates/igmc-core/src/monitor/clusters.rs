@@ -35,6 +35,27 @@ impl Collisions {
     }
 }
 
+/// Rows that are equal in their even columns, in their odd ones, and in all. A fault in one column would hide the
+/// copies from the last, and from only one of the others.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Copies(pub [Collisions; 3]);
+
+impl Copies {
+    /// Adds the given rows of `columns`.
+    pub fn add<'a>(&mut self, columns: impl Iterator<Item = &'a [f64]>, rows: &[usize]) {
+        let mut halves = [vec![0; rows.len()], vec![0; rows.len()]];
+        for (at, values) in columns.enumerate() {
+            halves[at % 2].iter_mut().zip(rows).for_each(|(hash, &row)| *hash = mix(*hash, values[row]));
+        }
+        for (&even, &odd) in halves[0].iter().zip(&halves[1]) {
+            self.0
+                .iter_mut()
+                .zip([even, odd, even.rotate_left(17) ^ odd])
+                .for_each(|(own, hash)| own.add(hash));
+        }
+    }
+}
+
 /// The hash of a row so far, with one more value.
 pub(super) fn mix(hash: u64, value: f64) -> u64 {
     let product = u128::from(hash ^ value.to_bits() ^ 0x2545_f491_4f6c_dd1d) * 0x9e37_79b9_7f4a_7c15;

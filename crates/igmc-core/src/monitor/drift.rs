@@ -24,13 +24,20 @@ pub struct ColumnDrift {
     pub distance: f64,
 }
 
+/// The mean number of other rows of a batch that a row depends on.
+#[derive(Clone, Copy)]
+struct Mates {
+    copies: f64,
+    in_group: f64,
+}
+
 impl Tally<'_> {
     /// Every column, the likeliest cause of a difference first. Those in `exempt` are expected to move, as a time
     /// does, and only their missing values are tested.
     pub fn drift(&self, exempt: &[usize]) -> Vec<ColumnDrift> {
-        let (profiles, alarm) = (&self.reference.profiles, -FALSE_ALARMS.ln());
+        let (profiles, alarm, mates) = (&self.reference.profiles, -FALSE_ALARMS.ln(), self.mates());
         let alone = |(column, (profile, tally)): (usize, (&Profile, &super::tally::ColumnTally))| {
-            let samples = self.samples(&profile.counts, &tally.counts, profile.group_correlation);
+            let samples = self.samples(&profile.counts, &tally.counts, profile.group_correlation, mates);
             let own = match exempt.contains(&column) {
                 true => samples.of_cell(profile.missing(), 1.0),
                 false => evidence(profile, &samples),
@@ -44,7 +51,7 @@ impl Tally<'_> {
             ColumnDrift { column, change, evidence, distance: distance(&profile.counts, &tally.counts) }
         };
         let mut columns: Vec<_> = profiles.iter().zip(&self.columns).enumerate().map(alone).collect();
-        self.blame_pairs(&mut columns, exempt);
+        self.blame_pairs(&mut columns, exempt, mates);
         // A column that has changed by itself comes before one that has only parted from others.
         let rank = |drift: &ColumnDrift| match drift.change {
             Some(Change::Combination { .. }) => (1, 0.0),
@@ -59,7 +66,7 @@ impl Tally<'_> {
     }
 
     /// Finds the pairs that differ although neither column does, and names the fewest columns that explain them.
-    fn blame_pairs(&self, columns: &mut [ColumnDrift], exempt: &[usize]) {
+    fn blame_pairs(&self, columns: &mut [ColumnDrift], exempt: &[usize], mates: Mates) {
         let (profiles, pairs) = (&self.reference.profiles, &self.reference.pairs);
         // The pairs were chosen on the training rows, so every pair that might have been chosen counts as a test.
         let tests = (profiles.len().min(MOST_PAIRED) as f64).powi(2);
@@ -68,7 +75,7 @@ impl Tally<'_> {
             .filter(|&at| pairs[at].columns.iter().all(unchanged))
             .map(|at| {
                 let [first, second] = pairs[at].columns.map(|column| profiles[column].group_correlation);
-                let samples = self.samples(&pairs[at].counts, &self.pairs[at], first.max(second));
+                let samples = self.samples(&pairs[at].counts, &self.pairs[at], first.max(second), mates);
                 (at, pairs::evidence(&samples) - tests.ln())
             })
             .collect();
@@ -95,16 +102,26 @@ impl Tally<'_> {
         }
     }
 
-    /// Two tables, each counted as the independent rows that it is worth.
-    fn samples(&self, training: &[u64], batch: &[u64], group_correlation: f64) -> Samples {
+    fn mates(&self) -> Mates {
         let (reference, rows) = (self.reference, self.rows as f64);
-        let copies = self.copies.mates().filter(|_| reference.distinct_rows).unwrap_or(0.0);
-        let copies = copies.min(rows / FEWEST_DISTINCT - 1.0).max(0.0);
-        let mates = self.groups.mates().unwrap_or(reference.group_mates.min(rows - 1.0));
+        let telling = self.copies.0.iter().zip(reference.distinct_rows).filter(|(_, distinct)| *distinct);
+        let copies = telling.filter_map(|(copies, _)| copies.mates()).fold(0.0, f64::max);
+        Mates {
+            copies: copies.min(rows / FEWEST_DISTINCT - 1.0).max(0.0),
+            in_group: self.groups.mates().unwrap_or(reference.group_mates.min(rows - 1.0)),
+        }
+    }
+
+    /// Two tables, each counted as the independent rows that it is worth.
+    fn samples(&self, training: &[u64], batch: &[u64], group_correlation: f64, mates: Mates) -> Samples {
+        let reference = self.reference;
         let trained: f64 = training.iter().map(|&count| count as f64).sum();
         let weight =
             (1.0 + reference.group_mates * group_correlation).recip().min(MOST_ROWS as f64 / trained);
-        Samples::new((training, weight), (batch, (1.0 + copies.max(mates * group_correlation)).recip()))
+        Samples::new(
+            (training, weight),
+            (batch, (1.0 + mates.copies.max(mates.in_group * group_correlation)).recip()),
+        )
     }
 }
 

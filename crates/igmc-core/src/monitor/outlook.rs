@@ -1,6 +1,6 @@
 //! The figures of a batch: those to expect from its predictions, and the real ones where there are labels.
 
-use super::record::{as_loss, by_target, doubts, estimated, from_loss, is_additive, stated_losses};
+use super::record::{doubts, estimated, from_losses, is_additive, losses, stated_losses};
 use super::{TrackRecord, UNFAMILIAR};
 use crate::data::Targets;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score, Scores};
@@ -69,14 +69,15 @@ impl<'a> Outlook<'a> {
         }
     }
 
-    /// Adds the truth of some of those rows.
+    /// Adds the truth of some of those rows, unless the model knows none of their labels.
     pub fn add_truth(&mut self, prediction: &Prediction, targets: &Targets, runner: &Runner) -> Result<()> {
+        if matches!(targets, Targets::Classes { labels, count } if labels.iter().all(|&label| label as usize >= *count))
+        {
+            return Ok(());
+        }
         let settings = MetricSettings { level: self.level, ..MetricSettings::default() };
         let metrics = Metrics::new(prediction, targets, &settings, runner)?;
-        let losses = |&metric: &Metric| {
-            let of_target = |scores: &&Scores| Some(as_loss(metric, scores.get(metric)?));
-            Some((metric, by_target(&metrics, self.classes).iter().map(of_target).collect::<Option<_>>()?))
-        };
+        let losses = |&metric: &Metric| Some((metric, losses(&metrics, metric, self.classes)?));
         let regions = [Metric::Coverage, Metric::SetSize, Metric::Width];
         let real: Vec<_> = estimated(self.classes).iter().chain(&regions).filter_map(losses).collect();
         self.join(metrics.rows, &real);
@@ -117,6 +118,15 @@ impl<'a> Outlook<'a> {
         (rows > 0).then(|| unfamiliar as f64 / rows as f64)
     }
 
+    /// Whether clearly more rows are unfamiliar than ordinary ones would be.
+    pub fn is_unfamiliar(&self) -> bool {
+        /// Novelty is ranked against the predictions of part of a model, so a gap below this is never called real.
+        const SLACK: f64 = 0.1;
+        let inverse_rows = 1.0 / self.rows as f64 + 1.0 / self.record.rows as f64;
+        let error = (UNFAMILIAR * (1.0 - UNFAMILIAR) * inverse_rows).sqrt();
+        self.unfamiliar().is_some_and(|share| share > 1.0 - UNFAMILIAR + SLACK.max(4.0 * error))
+    }
+
     /// The figures to expect if the target depends on the inputs as it did. Each standard error is that of the gap to
     /// the real figure: the luck of these rows and of the held-out ones.
     pub fn expected(&self) -> Scores {
@@ -124,8 +134,8 @@ impl<'a> Outlook<'a> {
         let luck = (1.0 + self.record.rows as f64 / rows).sqrt();
         let sums = self.losses.chunks(self.losses.len() / metrics.len());
         let figure = |((&metric, sums), held_out): ((&Metric, &[f64]), &super::Figure)| {
-            let each = sums.iter().map(|sum| from_loss(metric, &Score::new(sum / rows, None)).value);
-            let value = each.sum::<f64>() / sums.len() as f64;
+            let each: Vec<Score> = sums.iter().map(|sum| Score::new(sum / rows, None)).collect();
+            let value = from_losses(metric, each.iter()).value;
             let error = match metric {
                 Metric::Accuracy => {
                     (value * (1.0 - value) / self.record.rows as f64).sqrt().max(held_out.standard_error)
@@ -147,15 +157,8 @@ impl<'a> Outlook<'a> {
 
     /// The number of rows that had labels, and their figures.
     pub fn real(&self) -> Option<(usize, Scores)> {
-        let figure = |(metric, losses): &(Metric, Vec<Score>)| {
-            let each: Vec<Score> = losses.iter().map(|loss| from_loss(*metric, loss)).collect();
-            let mean = |part: fn(&Score) -> Option<f64>| {
-                Some(each.iter().map(part).sum::<Option<f64>>()? / each.len() as f64)
-            };
-            // As if the targets' errors went together, which overstates the standard error if anything.
-            Some((*metric, Score::new(mean(|score| Some(score.value))?, mean(|score| score.standard_error))))
-        };
-        let scores = self.real.iter().filter_map(figure).chain(self.rankings[1].auroc());
+        let figure = |(metric, losses): &(Metric, Vec<Score>)| (*metric, from_losses(*metric, losses.iter()));
+        let scores = self.real.iter().map(figure).chain(self.rankings[1].auroc());
         (self.labelled > 0).then(|| (self.labelled, Scores::of(scores)))
     }
 }

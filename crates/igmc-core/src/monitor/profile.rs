@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::clusters::mates_and_correlation;
 use super::pairs::SIDE;
 use crate::Result;
-use crate::encode::InputColumn;
-use crate::table::{Column, Kind, Matching, Spelling, is_missing};
+use crate::encode::{InputColumn, Source};
+use crate::table::{Column, Kind, Matching, is_missing};
 
 /// Numbers are cut at multiples of one over this, and at 1% from each end.
 const QUANTILES: usize = 16;
@@ -45,8 +45,6 @@ pub enum Values {
 pub struct Numbers {
     /// Text stands for its number of words.
     pub kind: Kind,
-    /// How training spelled the values.
-    pub spelling: Spelling,
     /// The least and the greatest value, rounded outwards.
     pub range: [f64; 2],
     /// The boundaries between cells, in order. Each lies between two training values.
@@ -61,8 +59,6 @@ pub struct Numbers {
 /// other row or group had it, which is Good and Turing's estimate of how often new ones come.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Categories {
-    /// When two labels are the same.
-    pub matching: Matching,
     /// The hash of each category, in order.
     pub hashes: Vec<u32>,
     /// The training rows of each.
@@ -70,7 +66,7 @@ pub struct Categories {
 }
 
 impl Numbers {
-    fn new(kind: Kind, spelling: Spelling, values: &[f64], sample: &[usize]) -> Self {
+    fn new(kind: Kind, values: &[f64], sample: &[usize]) -> Self {
         let present = || values.iter().copied().filter(|value| !value.is_nan());
         let count = present().count().max(1) as f64;
         let [low, high] = [f64::min, f64::max].map(|pick| present().reduce(pick).unwrap_or(0.0));
@@ -95,7 +91,7 @@ impl Numbers {
         edges.sort_unstable_by(f64::total_cmp);
         edges.dedup();
         let (range, deviation) = (rounded_outwards(low, high), variance.sqrt() * unit);
-        Self { kind, spelling, range, edges, mean: mean * unit, deviation }
+        Self { kind, range, edges, mean: mean * unit, deviation }
     }
 
     fn cell(&self, value: f64) -> usize {
@@ -141,27 +137,23 @@ impl Profile {
     /// Summarises a training column, and gives its values too. The cells are chosen on the rows in `sample`.
     pub(super) fn new<'a>(
         input: &InputColumn,
-        column: Column<'a>,
+        source: Source<'a>,
         matching: Matching,
         sample: &[usize],
         groups: Option<&[u32]>,
     ) -> Result<(Self, Cow<'a, [f64]>)> {
         let mut alone = BTreeMap::new();
-        let (values, read) = if input.kind == Kind::Text && input.encoding.contains("categories") {
-            let read = hashes(column, matching);
+        let read = read(source, matching)?;
+        let values = if source.has_categories() {
             for (row, value) in read.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
                 let group = groups.map_or(row as u32, |groups| groups[row]);
                 let (rows, only) = alone.entry(*value as u32).or_insert((0, Some(group)));
                 (*rows, *only) = (*rows + 1, only.filter(|only| *only == group));
             }
             let (hashes, rows) = alone.iter().map(|(&hash, &(rows, _))| (hash, rows)).unzip();
-            (Values::Categories(Categories { matching, hashes, rows }), read.into())
+            Values::Categories(Categories { hashes, rows })
         } else {
-            let (read, spelling) = match input.kind {
-                Kind::Text => (word_counts(column).into(), Spelling::default()),
-                kind => column.values(kind, Spelling::default())?,
-            };
-            (Values::Numbers(Numbers::new(input.kind, spelling, &read, sample)), read)
+            Values::Numbers(Numbers::new(input.kind, &read, sample))
         };
         let (name, counts) = (input.name.clone(), vec![0; values.cells()]);
         let mut profile = Self { name, values, counts, group_correlation: 0.0, importance: None };
@@ -179,15 +171,6 @@ impl Profile {
             profile.group_correlation = first.max(second);
         }
         Ok((profile, read))
-    }
-
-    /// Each cell of `column` as a number, with NaN for a missing one. A category is its hash.
-    pub(super) fn read<'a>(&self, column: Column<'a>) -> Result<Cow<'a, [f64]>> {
-        Ok(match &self.values {
-            Values::Categories(categories) => hashes(column, categories.matching).into(),
-            Values::Numbers(Numbers { kind: Kind::Text, .. }) => word_counts(column).into(),
-            Values::Numbers(numbers) => column.values(numbers.kind, numbers.spelling)?.0,
-        })
     }
 
     /// The cell of the missing values.
@@ -246,6 +229,13 @@ pub(super) fn mid_ranks(counts: &[f64]) -> Vec<f64> {
         (through - count / 2.0) / total
     };
     counts.iter().map(rank).collect()
+}
+
+/// Each cell as a number, with NaN for a missing one. A category is its hash, and text its number of words.
+pub(super) fn read(source: Source<'_>, matching: Matching) -> Result<Cow<'_, [f64]>> {
+    let of_text =
+        || if source.has_categories() { hashes(source.column, matching) } else { word_counts(source.column) };
+    source.numbers().unwrap_or_else(|| Ok(of_text().into()))
 }
 
 pub(super) fn hashes(column: Column, matching: Matching) -> Vec<f64> {

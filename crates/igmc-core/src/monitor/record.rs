@@ -9,9 +9,10 @@ use super::{Deferral, sample};
 use crate::data::Targets;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score, Scores};
 use crate::prediction::Prediction;
-use crate::{Error, Result, Runner};
+use crate::{Result, Runner};
 
-const MOST_ROWS: usize = 20_000;
+/// More rows would cost a fit more time than they add to an estimate.
+const MOST_ROWS: usize = 8192;
 const MOST_BANDS: usize = 8;
 const FEWEST_BAND_ROWS: usize = 200;
 /// How far a band's factor is thought to lie from that of all rows, as a fraction, before its own rows are seen.
@@ -51,7 +52,7 @@ pub struct Band {
 /// The figures that are estimated, in the order of [`TrackRecord::figures`].
 pub(super) fn estimated(classes: bool) -> &'static [Metric] {
     use Metric::*;
-    if classes { &[Accuracy, Nll, Brier] } else { &[Rmse, Nll, Crps] }
+    if classes { &[Accuracy, Nll, Brier] } else { &[Rmse, Mae, Nll, Crps] }
 }
 
 /// Per row, 1 less the top probability, or the geometric mean of the targets' predictive standard deviations.
@@ -93,30 +94,42 @@ pub(super) fn stated_losses(prediction: &Prediction) -> Array2<f64> {
     })
 }
 
-/// The scores of all classes together, or of each target.
-pub(super) fn by_target(metrics: &Metrics, classes: bool) -> Vec<&Scores> {
-    if classes {
-        vec![&metrics.scores]
-    } else {
-        metrics.outputs.iter().map(|output| &output.scores).collect()
+/// A figure as the mean loss that it comes from: that of all classes together, or of each target.
+pub(super) fn losses(metrics: &Metrics, metric: Metric, classes: bool) -> Option<Vec<Score>> {
+    let loss = |scores: &Scores| {
+        scores.get(metric).map(|score| match metric {
+            Metric::Accuracy => score.mapped(1.0 - score.value, 1.0),
+            Metric::Rmse => score.mapped(score.value.powi(2), 2.0 * score.value),
+            _ => score.clone(),
+        })
+    };
+    match classes {
+        true => loss(&metrics.scores).map(|score| vec![score]),
+        false => metrics.outputs.iter().map(|output| loss(&output.scores)).collect(),
     }
 }
 
-/// A figure as the mean loss that it comes from.
-pub(super) fn as_loss(metric: Metric, score: &Score) -> Score {
-    match metric {
-        Metric::Accuracy => score.mapped(1.0 - score.value, 1.0),
-        Metric::Rmse => score.mapped(score.value.powi(2), 2.0 * score.value),
-        _ => score.clone(),
-    }
-}
-
-/// The inverse of [`as_loss`].
-pub(super) fn from_loss(metric: Metric, loss: &Score) -> Score {
-    match metric {
+/// The inverse of [`losses`]. Targets are taken to err together, which overstates the standard error if anything.
+pub(super) fn from_losses<'a>(metric: Metric, losses: impl Iterator<Item = &'a Score>) -> Score {
+    let figure = |loss: &Score| match metric {
         Metric::Accuracy => loss.mapped((1.0 - loss.value).max(0.0), 1.0),
         Metric::Rmse => loss.mapped(loss.value.sqrt(), 0.5 / loss.value.sqrt().max(f64::MIN_POSITIVE)),
         _ => loss.clone(),
+    };
+    let each: Vec<Score> = losses.map(figure).collect();
+    let (count, errors) =
+        (each.len() as f64, each.iter().map(|score| score.standard_error).sum::<Option<f64>>());
+    Score::new(each.iter().map(|score| score.value).sum::<f64>() / count, errors.map(|sum| sum / count))
+}
+
+/// What turns a stated loss into the real one, and its standard error: as a fraction of it, if it is a ratio.
+fn factor((real, stated): &(Score, f64), additive: bool) -> (f64, f64) {
+    let error = real.standard_error.unwrap_or(f64::INFINITY);
+    match additive {
+        true => (real.value - stated, error),
+        false if *stated > 1e-300 && real.value > 0.0 => (real.value / stated, error / real.value),
+        false if *stated > 1e-300 => (0.0, error / stated),
+        false => (1.0, f64::INFINITY),
     }
 }
 
@@ -136,47 +149,41 @@ impl TrackRecord {
         let (classes, doubts) = (prediction.distribution.is_classification(), doubts(prediction));
         let mut rows = sample(prediction.rows(), MOST_ROWS);
         rows.sort_by(|&left, &right| doubts[left].total_cmp(&doubts[right]));
-        // The figures of some rows, and for each figure and target its factor and that factor's standard error.
-        let measure = |rows: &[usize]| {
-            let own = prediction.select(rows);
-            let metrics = Metrics::new(&own, &targets.select(rows), &MetricSettings::default(), runner)?;
-            let (stated, mut factors) =
-                (stated_losses(&own).sum_axis(Axis(0)) / rows.len() as f64, Vec::new());
-            for &metric in estimated(classes) {
-                for score in by_target(&metrics, classes).iter().filter_map(|scores| scores.get(metric)) {
-                    let (real, stated) = (as_loss(metric, score), stated[factors.len()]);
-                    let error = real.standard_error.unwrap_or(f64::INFINITY);
-                    factors.push(match is_additive(metric, classes) {
-                        true => [real.value - stated, error],
-                        false if stated > 0.0 => [real.value / stated, error / (real.value + stated) * 2.0],
-                        false => [1.0, f64::INFINITY],
-                    });
-                }
-            }
-            Ok::<_, Error>((metrics, factors))
-        };
-        let (metrics, overall) = measure(&rows)?;
         let count = (rows.len() / FEWEST_BAND_ROWS).clamp(1, MOST_BANDS);
-        let band = |index: usize| {
-            let own = &rows[index * rows.len() / count..(index + 1) * rows.len() / count];
-            let shrunk = |([own, error], [overall, _]): ([f64; 2], &[f64; 2])| {
+        let members = |band: usize| &rows[band * rows.len() / count..(band + 1) * rows.len() / count];
+        // Band × (figure × target): the mean real loss, and the mean stated one.
+        let measured = runner.map(count, |band| {
+            let (own, truth) = (prediction.select(members(band)), targets.select(members(band)));
+            let metrics = Metrics::new(&own, &truth, &MetricSettings::default(), runner)?;
+            let real =
+                estimated(classes).iter().flat_map(|&metric| losses(&metrics, metric, classes)).flatten();
+            let stated = stated_losses(&own).sum_axis(Axis(0)) / own.rows() as f64;
+            Ok(real.zip(stated).collect::<Vec<_>>())
+        })?;
+        let pooled = |at: usize| {
+            let stated = (0..count).map(|band| measured[band][at].1 * members(band).len() as f64);
+            (Score::join(measured.iter().map(|band| &band[at].0)), stated.sum::<f64>() / rows.len() as f64)
+        };
+        let overall: Vec<(Score, f64)> = (0..measured[0].len()).map(pooled).collect();
+        let outputs = overall.len() / estimated(classes).len();
+        let band = |band: usize| {
+            let shrunk = |at: usize| {
+                let additive = is_additive(estimated(classes)[at / outputs], classes);
+                let ((own, error), (overall, _)) =
+                    (factor(&measured[band][at], additive), factor(&overall[at], additive));
                 overall + (own - overall) / (1.0 + (error / BAND_SPREAD).powi(2))
             };
-            let factors = measure(own)?.1.into_iter().zip(&overall).map(shrunk).collect();
-            Ok(Band { doubt: doubts[own[own.len() - 1]], factors })
+            let last = members(band).last().map_or(0.0, |&row| doubts[row]);
+            Band { doubt: last, factors: (0..overall.len()).map(shrunk).collect() }
         };
-        let figure = |score: &Score| Figure {
-            value: score.value,
-            standard_error: score.standard_error.unwrap_or(0.0),
+        let figure = |(&metric, own): (&Metric, &[(Score, f64)])| {
+            let score = from_losses(metric, own.iter().map(|(real, _)| real));
+            Figure { value: score.value, standard_error: score.standard_error.unwrap_or(0.0) }
         };
         Ok(Self {
             rows: rows.len(),
-            figures: estimated(classes)
-                .iter()
-                .filter_map(|&metric| metrics.scores.get(metric))
-                .map(figure)
-                .collect(),
-            bands: (0..count).map(band).collect::<Result<_>>()?,
+            figures: estimated(classes).iter().zip(overall.chunks(outputs)).map(figure).collect(),
+            bands: (0..count).map(band).collect(),
             deferral: Deferral::new(prediction, targets, groups),
         })
     }
@@ -192,13 +199,10 @@ impl TrackRecord {
         &self.bands[self.bands.partition_point(|band| band.doubt < doubt).min(self.bands.len() - 1)].factors
     }
 
-    /// Fails if what was read from a file does not fit a model of classes, or of this many targets.
-    pub fn check(&self, classes: bool, targets: usize) -> Result<()> {
-        let figures = estimated(classes).len();
+    /// Whether what was read from a file suits a model of so many classes or targets.
+    pub(crate) fn suits(&self, classes: bool, outputs: usize) -> bool {
+        let (figures, targets) = (estimated(classes).len(), if classes { 1 } else { outputs });
         let sized = self.bands.iter().all(|band| band.factors.len() == figures * targets);
-        match sized && !self.bands.is_empty() && self.figures.len() == figures {
-            true => Ok(()),
-            false => Err(Error::Data("the held-out figures do not fit the targets".into())),
-        }
+        sized && !self.bands.is_empty() && self.figures.len() == figures
     }
 }

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use ndarray::{Array2, Axis};
 
-use super::clusters::{Collisions, mates_and_correlation, mix};
+use super::clusters::{Copies, mates_and_correlation};
 use super::pairs::{MOST_PAIRED, SIDE};
-use super::profile::hashes;
+use super::profile::{hashes, read};
 use super::{Pair, Profile, sample};
-use crate::data::Dependence;
 use crate::encode::Encoder;
 use crate::table::{Column, Data, Table};
 use crate::{Error, Result, Runner};
@@ -26,8 +25,9 @@ pub struct Reference {
     pub pairs: Vec<Pair>,
     /// The mean number of other rows in a row's group.
     pub group_mates: f64,
-    /// Whether most training rows had no copy, so that copies in a batch are not independent rows.
-    pub distinct_rows: bool,
+    /// Whether most training rows differed from all others in their even columns, their odd ones, and all of them.
+    /// If so, rows of a batch that are equal there are copies, and not independent.
+    pub distinct_rows: [bool; 3],
 }
 
 /// The input columns of some rows, read as a [`Reference`] reads them.
@@ -52,12 +52,11 @@ impl<'a> Readings<'a> {
 }
 
 impl Reference {
-    /// Summarises `data`, the rows that `encoder` was fitted on.
-    pub fn new(encoder: &Encoder, data: &Data, dependence: &Dependence, runner: &Runner) -> Result<Self> {
+    /// Summarises `data`, the rows that `encoder` was fitted on, given each row's group if they have any.
+    pub fn new(encoder: &Encoder, data: &Data, groups: Option<&[u32]>, runner: &Runner) -> Result<Self> {
         /// Bounds the rows times the pairs of columns that are counted, to a few hundredths of a second.
         const MOST_WORK: usize = 30_000_000;
-        let (inputs, sources) = (encoder.columns(), sources(encoder, &data.table)?);
-        let groups = if let Dependence::Groups(groups) = dependence { Some(&groups[..]) } else { None };
+        let (inputs, sources) = (encoder.columns(), encoder.sources(&data.table)?);
         let pairs = inputs.len().min(MOST_PAIRED).pow(2) / 2;
         let rows = sample(data.rows(), (MOST_WORK / pairs.max(1)).clamp(2000, MOST_ROWS));
         let summarised = runner.map(inputs.len(), |at| {
@@ -68,15 +67,14 @@ impl Reference {
             Ok((profile, (sides, values)))
         })?;
         let (profiles, (sides, values)): (_, (Vec<_>, Vec<_>)) = summarised.into_iter().unzip();
-        let mut copies = Collisions::default();
-        (0..rows.len())
-            .for_each(|row| copies.add(values.iter().fold(0, |hash, column| mix(hash, column[row]))));
+        let mut copies = Copies::default();
+        copies.add(values.iter().map(Vec::as_slice), &Vec::from_iter(0..rows.len()));
         Ok(Self {
             profiles,
             pairs: Pair::choose(&sides, runner)?,
             group_mates: groups
                 .map_or(0.0, |groups| mates_and_correlation(&vec![0.0; groups.len()], groups).0),
-            distinct_rows: copies.mates().is_some_and(|mates| mates < 1.0),
+            distinct_rows: copies.0.map(|copies| copies.mates().is_some_and(|mates| mates < 1.0)),
         })
     }
 
@@ -101,7 +99,8 @@ impl Reference {
         let mut order: Vec<usize> = (0..count).collect();
         rand::seq::SliceRandom::shuffle(&mut order[..], &mut crate::random::stream(0, "importance", 0));
         // One table: the rows as they are, and then once more for each column, with that column shuffled.
-        let positions: Vec<usize> = sources(encoder, rows)?.iter().map(|source| source.position()).collect();
+        let positions: Vec<usize> =
+            encoder.sources(rows)?.iter().map(|source| source.column.position()).collect();
         let column = |column: Column| {
             let mut picks: Vec<usize> = (0..count).cycle().take(count * (positions.len() + 1)).collect();
             if let Some(block) = positions.iter().position(|&position| position == column.position()) {
@@ -125,13 +124,13 @@ impl Reference {
     }
 
     /// Reads the inputs of `data`, to be added to a [`Tally`](super::Tally) or explained.
-    pub fn read<'a>(&self, encoder: &Encoder, data: &'a Data, runner: &Runner) -> Result<Readings<'a>> {
-        let (sources, roles) = (sources(encoder, &data.table)?, encoder.roles());
+    pub fn read<'a>(&self, encoder: &'a Encoder, data: &'a Data, runner: &Runner) -> Result<Readings<'a>> {
+        let (sources, roles) = (encoder.sources(&data.table)?, encoder.roles());
         let columns = runner.map(self.profiles.len(), |at| {
             let (profile, source) = (&self.profiles[at], sources[at]);
-            let values = profile.read(source)?;
+            let values = read(source, roles.matching())?;
             let cells = profile.cells(&values);
-            Ok(Reading { source, sides: profile.sides(&values, &cells), values, cells })
+            Ok(Reading { source: source.column, sides: profile.sides(&values, &cells), values, cells })
         })?;
         let groups = roles.group.as_ref().and_then(|name| data.column(name).ok());
         Ok(Readings { columns, groups: groups.map(|column| hashes(column, roles.matching())) })
@@ -148,14 +147,4 @@ impl Reference {
             false => Err(Error::Data("the summary of the training data does not fit the inputs".into())),
         }
     }
-}
-
-fn sources<'a>(encoder: &Encoder, table: &'a Table) -> Result<Vec<Column<'a>>> {
-    let source = |input: &crate::encode::InputColumn| {
-        let position = encoder.offered().iter().position(|name| *name == input.name);
-        table
-            .column(&input.name)
-            .or_else(|error| position.and_then(|at| table.columns().nth(at)).ok_or(error))
-    };
-    encoder.columns().iter().map(source).collect()
 }

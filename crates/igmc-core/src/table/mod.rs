@@ -233,6 +233,11 @@ impl Table {
         Error::Data(format!("{table} has no column{plural} {}; {present}", list(names)))
     }
 
+    /// The line of the file that a row is on, if the file has lines.
+    pub fn line(&self, row: usize) -> Option<usize> {
+        self.origin.line(row).filter(|_| !self.origin.counts_rows)
+    }
+
     /// Where a row is, for messages: `a.csv, line 12`, or `row 11`.
     pub fn place(&self, row: usize) -> String {
         let place = match self.origin.line(row) {

@@ -44,7 +44,7 @@ impl Trained {
         let (target, categorical) = (vec!["y".into()], vec!["shop".into()]);
         let roles = Roles { target, categorical, group: Some("person".into()), ..Roles::default() };
         let (encoder, encoded) = Encoder::fit(data.clone(), &roles, &runner()).unwrap();
-        let reference = Reference::new(&encoder, &data, &encoded.dataset.dependence, &runner()).unwrap();
+        let reference = Reference::new(&encoder, &data, encoded.dataset.groups(), &runner()).unwrap();
         reference.check(&encoder).unwrap();
         Self(encoder, reference)
     }
@@ -87,15 +87,20 @@ fn copies_of_clean_rows_raise_no_alarm_but_one_repeated_row_does() {
         trained.changes(&batch, &[])
     };
     assert!((1..40).filter(|&seed| !repeated(seed, 100).is_empty()).count() <= 1);
-    assert!(matches!(repeated(1, 1)[0].1, Change::Stuck { wholly: true, .. }));
+    assert!(matches!(repeated(1, 1)[0].1, Change::Stuck { share: 1.0, .. }));
 }
 
 #[test]
 fn each_fault_names_its_column_alone_and_its_kind() {
     type Case = (usize, fn(usize, f64) -> f64, fn(&Change) -> bool);
-    let cases: [Case; 9] = [
-        (0, |_, _| 8.0, |change| *change == Change::Stuck { value: "8".into(), wholly: true }),
-        (4, |_, _| 2.0, |change| *change == Change::Stuck { value: "c2".into(), wholly: true }),
+    let cases: [Case; 10] = [
+        (
+            0,
+            |row, x| if row % 3 == 0 { 9.5 } else { x },
+            |change| matches!(change, Change::Stuck { value, share: 0.25..0.34 } if value == "9.5"),
+        ),
+        (0, |_, _| 8.0, |change| *change == Change::Stuck { value: "8".into(), share: 1.0 }),
+        (4, |_, _| 2.0, |change| *change == Change::Stuck { value: "c2".into(), share: 1.0 }),
         (0, |_, x| 2.54 * x, |change| matches!(change, Change::Rescaled { factor: 2.2..2.9, .. })),
         (1, |_, x| x / 1000.0, |change| matches!(change, Change::Rescaled { .. })),
         (2, |_, x| x + 0.6, |change| matches!(change, Change::Moved { .. }) && change.is_within_experience()),

@@ -1,6 +1,6 @@
 //! `igmc fit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::Console;
@@ -35,14 +35,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     let Arguments { data, output, labels, roles, settings, reading } = arguments;
-    write::check_output(&output, [&*data].into_iter().chain(labels.as_deref()))?;
-    let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if ["csv", "tsv", "xlsx", "parquet", "npy", "gz"].contains(&&*extension) || output.as_os_str() == "-" {
-        let output = output.display();
-        return Err(Error::Setting(format!(
-            "fit writes a model, not a table, so {output} looks wrong; try model.igmc"
-        )));
-    }
+    check_output(&output, [&*data].into_iter().chain(labels.as_deref()))?;
     let started = Instant::now();
     let data = console.read_data(&data, labels.as_deref(), &reading)?;
     let model = Model::fit_noting(data, &roles, &settings, console.runner(), &|note| console.note(note))?;
@@ -50,4 +43,17 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<()> {
     model.save(&output)?;
     console.note(format!("wrote {} after {:.1} s", output.display(), started.elapsed().as_secs_f64()));
     super::info::describe(&model, console)
+}
+
+/// Fails now if a model could not be written to `output`, or should not be.
+pub fn check_output<'a>(output: &Path, inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
+    write::check_output(output, inputs)?;
+    let extension = output.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if ["csv", "tsv", "xlsx", "parquet", "npy", "gz"].contains(&&*extension) || output.as_os_str() == "-" {
+        let output = output.display();
+        return Err(Error::Setting(format!(
+            "this writes a model, not a table, so {output} looks wrong; try model.igmc"
+        )));
+    }
+    Ok(())
 }

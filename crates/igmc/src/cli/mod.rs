@@ -10,8 +10,10 @@ mod exhibits;
 mod explain;
 mod fit;
 mod info;
+mod monitor;
 mod predict;
 mod retrain;
+mod update;
 mod watcher;
 
 use std::ffi::OsString;
@@ -64,6 +66,10 @@ enum Command {
     Predict(predict::Arguments),
     /// Score a model on labelled rows: is its uncertainty to be trusted?
     Evaluate(evaluate::Arguments),
+    /// Say how a new batch differs from the training data, and what error to expect; it needs no labels
+    Monitor(monitor::Arguments),
+    /// Recalibrate a model on recent labelled rows, into a new file
+    Update(update::Arguments),
     /// Fit every method to the same rows, and compare quality, time and size
     Compare(compare::Arguments),
     /// Show one row's posterior, and which inputs move it
@@ -92,6 +98,8 @@ impl Command {
             Self::Fit(arguments) => fit::run(arguments, console),
             Self::Predict(arguments) => predict::run(arguments, console),
             Self::Evaluate(arguments) => evaluate::run(arguments, console),
+            Self::Monitor(arguments) => monitor::run(arguments, console),
+            Self::Update(arguments) => update::run(arguments, console),
             Self::Compare(arguments) => compare::run(arguments, console),
             Self::Explain(arguments) => explain::run(arguments, console),
             Self::Retrain(arguments) => retrain::run(arguments, console),

@@ -15,6 +15,7 @@ Examples:
   igmc predict model.igmc unlabelled.csv --top 20
   igmc predict model.igmc new.csv --quantiles 0.5,0.9 --above 2000
   igmc predict model.igmc new.csv --total --by region
+  igmc predict model.igmc new.csv --max-error 0.02 --why
   zcat huge.csv.gz | igmc predict model.igmc - --level 0.9 > predictions.csv")]
 pub struct Arguments {
     /// A model that `igmc fit` wrote

@@ -36,7 +36,10 @@ impl Evaluation<'_> {
         let Some(input) = self.leading_input(&rows, predicted.column(output))? else { return Ok(None) };
         let [low, high] = extent(input.values.iter().copied());
         let overhang = OVERHANG * (high - low);
-        let grid = Array1::linspace(low - overhang, high + overhang, POINTS).to_vec();
+        // An input that is never negative is not followed below 0.
+        let start =
+            if low >= 0.0 && input.kind != Kind::Date { (low - overhang).max(0.0) } else { low - overhang };
+        let grid = Array1::linspace(start, high + overhang, POINTS).to_vec();
 
         let familiar = self.prediction.select(&rows).ranking(SortKey::Novelty).ok();
         let base = self.rows[rows[familiar.and_then(|order| order.last().copied()).unwrap_or(0)]];
@@ -72,7 +75,8 @@ impl Evaluation<'_> {
             let [bottom, top] =
                 extent(inside.flat_map(|point| [lower[point], upper[point]]).chain(observed.iter().copied()));
             let room = (top - bottom) / 4.0;
-            plot = plot.y_range(bottom - room, top + room);
+            let [floor, ceiling] = curve.support(output).unwrap_or_default().ends();
+            plot = plot.y_range((bottom - room).max(floor), (top + room).min(ceiling));
         }
         if let [Some(lower), Some(upper)] = tails.map(|p| curve.expectation_quantile(p)) {
             plot = plot.band(&credible, &xs, &lower.column(output).to_vec(), &upper.column(output).to_vec());
@@ -85,7 +89,7 @@ impl Evaluation<'_> {
             plot.note(format!("The other inputs are held at those of row {base}."))
         };
         let caption =
-            "The plot runs past both ends of these rows. Away from the training data the bands should widen.";
+            "The plot runs past the range of these rows. Away from the training data the bands should widen.";
         Ok(Some(("band", caption, plot)))
     }
 

@@ -3,6 +3,7 @@
 use ndarray::{Array2, Axis, aview2};
 
 use super::Evaluation;
+use crate::calibrate::MoreData;
 use crate::data::Targets;
 use crate::metrics::{Curves, ReliabilityPoint, RiskPoint};
 use crate::plot::Plot;
@@ -72,11 +73,13 @@ impl Evaluation<'_> {
                 Chart { name, caption, figure: plot.into() }
             }));
         }
-        charts.extend(self.novelty().map(|(stem, caption, plot)| Chart {
-            name: stem.into(),
-            caption,
-            figure: plot.into(),
-        }));
+        charts.extend(
+            [self.novelty(), self.forecast()].into_iter().flatten().map(|(stem, caption, plot)| Chart {
+                name: stem.into(),
+                caption,
+                figure: plot.into(),
+            }),
+        );
         Ok(charts)
     }
 
@@ -181,6 +184,22 @@ impl Evaluation<'_> {
         plot =
             plot.guide("", &ends, &ends).whiskers("means", &xs, &lower, &upper).points("means", &xs, &means);
         Some(("observed", caption, plot))
+    }
+
+    fn forecast(&self) -> Option<Captioned> {
+        let forecast = &self.model.predictor().calibrator.more_data;
+        let from = |start: f64, part: fn(&MoreData) -> f64| [vec![start], each(forecast, part)].concat();
+        let (factors, falls) = (from(1.0, |more| more.factor), from(0.0, |more| 100.0 * more.fall));
+        let [lower, upper] = [from(0.0, |more| 100.0 * more.lower), from(0.0, |more| 100.0 * more.upper)];
+        let plot =
+            Plot::new("What more data would buy", "times the training rows", "fall in squared error, %")
+                .y_range(0.0, extent(upper.iter().copied())[1].max(10.0))
+                .band("", &factors, &lower, &upper)
+                .line("", &factors, &falls)
+                .points("", &factors[1..], &falls[1..]);
+        let caption =
+            "A forecast from the training data. The band should hold the real fall four times in five.";
+        (!forecast.is_empty()).then_some(("more-data", caption, plot))
     }
 
     fn novelty(&self) -> Option<Captioned> {

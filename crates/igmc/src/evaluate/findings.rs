@@ -3,7 +3,9 @@
 use ndarray::Array1;
 
 use super::{Evaluation, UNFAMILIAR};
+use crate::calibrate::MoreData;
 use crate::metrics::{Curves, Metric, ReliabilityPoint, Scores};
+use crate::monitoring::{ColumnFinding, summarised};
 use crate::prediction::{Prediction, SortKey, likeliest};
 use crate::report::{Finding, Tone, clipped, percent};
 use crate::table::counted;
@@ -193,6 +195,39 @@ impl<'a> Evaluation<'a> {
     }
 
     fn room_to_learn(&self) -> Answer {
+        // The forecast is for rows like the training rows.
+        if self.novelty_answer().0 == Tone::Bad {
+            return self.share_answer();
+        }
+        let [first, .., last] = self.model.predictor().calibrator.more_data[..] else {
+            return self.share_answer();
+        };
+        let (tone, verdict) = match last.fall {
+            0.25.. => (Tone::Mixed, "Yes."),
+            0.08.. => (Tone::Good, "Somewhat."),
+            _ => (Tone::Good, "Not much."),
+        };
+        let whole = |share: f64| format!("{:.0}%", 100.0 * share);
+        let step = |more: &MoreData| {
+            let [fall, lower, upper] = [more.fall, more.lower, more.upper].map(whole);
+            let rows = if more.factor == first.factor { " times the rows" } else { " times" };
+            format!("{fall} ({lower} to {upper}) with {}{rows}", more.factor)
+        };
+        let steps: Vec<String> = self.model.predictor().calibrator.more_data.iter().map(step).collect();
+        let error = if self.is_classification() {
+            "The squared error of its probabilities"
+        } else {
+            "Its squared error"
+        };
+        let reason = format!(
+            "{error} should fall by {}. That is measured on its training data, for more rows of the same kind.",
+            steps.join(", ")
+        );
+        (tone, verdict, reason)
+    }
+
+    /// Where there is no forecast.
+    fn share_answer(&self) -> Answer {
         let sum = |key| {
             self.prediction.scores(key).map(|scores| scores.iter().filter(|x| !x.is_nan()).sum::<f64>())
         };
@@ -220,6 +255,17 @@ impl<'a> Evaluation<'a> {
     }
 
     fn familiarity(&self) -> Answer {
+        let (tone, verdict, reason) = self.novelty_answer();
+        match summarised(&self.drifted) {
+            None => (tone, verdict, reason),
+            Some(columns) if tone == Tone::Bad || ColumnFinding::are_serious(&self.drifted) => {
+                (Tone::Bad, "No.", format!("{columns} {reason}"))
+            }
+            Some(columns) => (Tone::Mixed, "Not quite.", format!("{columns} {reason}")),
+        }
+    }
+
+    fn novelty_answer(&self) -> Answer {
         let Some(flagged) = unfamiliar(&self.prediction) else {
             return (Tone::Unknown, "This method cannot tell.", "It gives no novelty.".into());
         };

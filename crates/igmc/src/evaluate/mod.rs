@@ -2,6 +2,7 @@
 
 mod band;
 mod charts;
+mod examples;
 mod findings;
 mod page;
 mod subgroups;
@@ -16,7 +17,9 @@ pub(crate) use self::findings::{FEWEST_ROWS, unfamiliar};
 use self::subgroups::{Group, ShortGroup};
 use crate::data::Targets;
 use crate::metrics::{Baseline, Metric, MetricSettings, Metrics, OutputScores, Score, Scores, separation};
+use crate::monitor::Tally;
 pub(crate) use crate::monitor::UNFAMILIAR;
+use crate::monitoring::ColumnFinding;
 use crate::prediction::{Prediction, SortKey};
 use crate::report::{Finding, clipped};
 use crate::table::{Cells, Data, Images, Table, counted, list, quote};
@@ -41,6 +44,8 @@ pub struct Evaluation<'a> {
     /// The column that the figures are divided by, and its groups.
     by: Option<(String, Vec<Group>)>,
     short: Vec<ShortGroup>,
+    /// The inputs that differ from training, the likeliest cause first.
+    drifted: Vec<ColumnFinding>,
     outsiders: Vec<Outsiders>,
     pictures: Option<&'a Images>,
     warnings: Vec<String>,
@@ -84,6 +89,7 @@ struct Summary<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<&'a [Group]>,
     short_groups: &'a [ShortGroup],
+    drifted_columns: &'a [ColumnFinding],
     ood: &'a [Outsiders],
     findings: Vec<Finding>,
 }
@@ -98,10 +104,17 @@ impl<'a> Evaluation<'a> {
         runner: &Runner,
     ) -> Result<Self> {
         let evaluation = Self::measure(model, data, name, settings, runner)?;
-        Ok(Self { short: evaluation.search(runner)?, ..evaluation })
+        let mut drifted = Vec::new();
+        if let Ok(reference) = model.reference("") {
+            let mut tally = Tally::new(reference);
+            tally.add(&reference.read(model.encoder(), data, runner)?, &evaluation.rows);
+            drifted = ColumnFinding::all(reference, &tally, &Vec::from_iter(&model.encoder().roles().time));
+            drifted.retain(|column| column.drifted);
+        }
+        Ok(Self { short: evaluation.search(runner)?, drifted, ..evaluation })
     }
 
-    /// The same without the search of subgroups. The scores can be compared row by row with another model's.
+    /// The same without the searches for drift and weak subgroups. The scores can be compared row by row with another model's.
     pub(crate) fn measure(
         model: &'a Model,
         data: &'a Data,
@@ -114,7 +127,14 @@ impl<'a> Evaluation<'a> {
             return Err(Error::Data(format!("{name} has no rows to score")));
         }
         let encoded = model.labelled(data)?;
+        let was_updated_on = model.was_updated_on(&encoded.dataset);
         let (mut rows, mut truth, mut warnings) = (encoded.rows, encoded.dataset.targets, encoded.notes);
+        if was_updated_on {
+            warnings.insert(
+                0,
+                "the model was updated on these rows, so they flatter its calibration; score others".into(),
+            );
+        }
         if let ([], [first, ..]) = (&rows[..], &encoded.unseen[..]) {
             let (example, classes) =
                 (quote(&written_target(model, data, *first)), list(model.encoder().output_names()));
@@ -138,7 +158,7 @@ impl<'a> Evaluation<'a> {
             rows.extend(encoded.unseen);
             labels.resize(rows.len(), *count as u32);
         }
-        if model.rows() == Some(rows.len()) && model.training_set(data).is_ok() {
+        if model.was_fitted_on(data, rows.len()) {
             warnings.insert(0, "the model was trained on these rows, so every figure flatters it; score rows that it has not seen".into());
         }
         let mut metrics = Metrics::paired(&prediction, &truth, None, settings, runner)?;
@@ -163,6 +183,7 @@ impl<'a> Evaluation<'a> {
             baseline,
             by: None,
             short: Vec::new(),
+            drifted: Vec::new(),
             outsiders,
             pictures,
             warnings,
@@ -225,6 +246,7 @@ impl<'a> Evaluation<'a> {
             by: self.by.as_ref().map(|(column, _)| column.as_str()),
             groups: self.by.as_ref().map(|(_, groups)| &groups[..]),
             short_groups: &self.short,
+            drifted_columns: &self.drifted,
             ood: &self.outsiders,
             findings: self.findings(),
         }

@@ -1,17 +1,14 @@
 //! The report of an evaluation.
 
-use super::{Evaluation, Named, written_target};
+use super::{Evaluation, Named};
 use crate::metrics::{Metric, Score, Scores};
-use crate::plot::Raster;
-use crate::prediction::{ColumnSettings, ColumnValues, SortKey};
-use crate::report::{Body, Page, Section, Thumbnail, clipped, percent, with_error};
+use crate::prediction::SortKey;
+use crate::report::{Body, Page, Section, clipped, percent, with_error};
 use crate::table::{counted, list};
-use crate::write::readable;
 use crate::{Result, Runner};
 
 /// How many rows are shown as least familiar, and as most ambiguous.
 const EXAMPLES: usize = 12;
-const MOST_INPUTS: usize = 5;
 const MOST_OUTPUTS: usize = 50;
 
 impl Evaluation<'_> {
@@ -38,8 +35,13 @@ impl Evaluation<'_> {
         ] {
             if let Ok(mut order) = self.prediction.ranking(key) {
                 order.truncate(EXAMPLES);
-                let note = format!("{note} Rows count from 0, as in igmc explain --row.");
-                sections.push(Section::new(title, note, self.examples(&order, runner)?));
+                let note =
+                    format!("{note} Rows count from 0, as in igmc explain --row, and a file's lines from 1.");
+                sections.push(Section::new(
+                    title,
+                    note,
+                    self.examples(&order, key == SortKey::Novelty, runner)?,
+                ));
             }
         }
         let own = [("scored on", self.name.clone()), ("level", self.metrics.level.to_string())];
@@ -95,67 +97,6 @@ impl Evaluation<'_> {
             if self.is_classification() { ("By class", "class") } else { ("By target", "target") };
         (self.metrics.outputs.len() > 1)
             .then(|| Section::new(title, notes.join(" ").trim_end(), breakdown(noun, parts)))
-    }
-
-    /// The given scored rows, as thumbnails or as a table with their inputs.
-    fn examples(&self, rows: &[usize], runner: &Runner) -> Result<Body> {
-        let encoder = self.model.encoder();
-        let settings = ColumnSettings { level: self.metrics.level, ..Default::default() };
-        let columns = self.prediction.select(rows).columns(encoder.output_names(), &settings, runner)?;
-        let suffix =
-            if encoder.targets().len() > 1 { format!("_{}", encoder.targets()[0]) } else { String::new() };
-        let certainty: &[&str] =
-            if self.is_classification() { &["probability"] } else { &["lower", "upper"] };
-        let wanted = ["prediction"]
-            .iter()
-            .chain(certainty)
-            .chain(&["epistemic_share"])
-            .map(|name| format!("{name}{suffix}"));
-        let wanted = wanted.chain(["novelty".into()]);
-        let shown: Vec<_> =
-            wanted.filter_map(|name| columns.iter().find(|column| column.name == name)).collect();
-        let facts = |index: usize| -> Vec<(String, String)> {
-            let truth = written_target(self.model, self.data, self.rows[rows[index]]);
-            let cells = shown.iter().map(|column| {
-                let text = match &column.values {
-                    ColumnValues::Numbers(values) => readable(values[index]),
-                    ColumnValues::Labels { codes, names } => clipped(&names[codes[index] as usize], 40),
-                };
-                (clipped(&column.name.replace("epistemic_share", "epistemic share"), 40), text)
-            });
-            [("truth".into(), truth)].into_iter().chain(cells).collect()
-        };
-        let sources = rows.iter().map(|&row| self.rows[row]).enumerate();
-        if let Some(pictures) = self.pictures {
-            let thumbnail = |(index, row)| {
-                let url = Raster::of_image(pictures.shape(), &pictures.image(row)).data_url()?;
-                Ok(Thumbnail { url, title: format!("Row {row}"), facts: facts(index) })
-            };
-            return sources.map(thumbnail).collect::<Result<_>>().map(Body::Thumbnails);
-        }
-        // Only the model's inputs are shown: a column that was left out may be a name or an address.
-        let inputs = encoder.columns();
-        let inputs: Vec<_> = inputs
-            .iter()
-            .filter_map(|input| self.data.table.column(&input.name).ok())
-            .take(MOST_INPUTS)
-            .collect();
-        let line = |(index, row): (usize, usize)| {
-            let cells = inputs.iter().map(|column| clipped(&column.text(row), 30));
-            [row.to_string()]
-                .into_iter()
-                .chain(facts(index).into_iter().map(|(_, text)| text))
-                .chain(cells)
-                .collect()
-        };
-        let names = facts(0)
-            .into_iter()
-            .map(|(name, _)| name)
-            .chain(inputs.iter().map(|column| clipped(column.name(), 30)));
-        Ok(Body::Table {
-            headings: ["row".into()].into_iter().chain(names).collect(),
-            rows: sources.map(line).collect(),
-        })
     }
 }
 

@@ -90,7 +90,15 @@ struct Averaged {
 impl Model {
     pub fn migrated(self) -> v2::Model {
         let Self { version, settings, encoder, predictor, training } = self;
-        v2::Model { version, settings, encoder, predictor: predictor.migrated(), training }
+        v2::Model {
+            version,
+            settings,
+            encoder,
+            predictor: predictor.migrated(),
+            training,
+            updated: None,
+            reference: None,
+        }
     }
 }
 
@@ -127,6 +135,8 @@ impl Predictor {
             sets,
             epistemic_share: None,
             more_data: Vec::new(),
+            shift: v2::Shift { offsets: Vec::new(), scales: Vec::new() },
+            record: None,
         };
         v2::Predictor { fitted, target_scale, shape, calibrator }
     }

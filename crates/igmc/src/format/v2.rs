@@ -11,7 +11,7 @@ use crate::internal::{self as parts, Members, Trained};
 use crate::nn::{Network, curvature::Covariance};
 use crate::settings::FitSettings;
 use crate::table::{Kind, Matching, Spelling};
-use crate::{calibrate, model, prediction};
+use crate::{calibrate, model, monitor, prediction};
 
 verbatim!(FitSettings, Roles, Kind, Matching, Spelling, crate::Shape, Network, Covariance, Members, Trained);
 
@@ -22,6 +22,8 @@ records! {
         encoder: Encoder,
         predictor: Predictor,
         training: Option<Fingerprint>,
+        updated: Option<Fingerprint>,
+        reference: Option<Summary>,
         ..unsaved
     }
     Fingerprint = model::Fingerprint { rows: usize, hash: u64 }
@@ -97,7 +99,10 @@ records! {
         sets: Option<Sets>,
         epistemic_share: Option<f64>,
         more_data: Vec<MoreData>,
+        shift: Shift,
+        record: Option<TrackRecord>,
     }
+    Shift = parts::Shift { offsets: Vec<f64>, scales: Vec<f64> }
     MoreData = calibrate::MoreData { factor: f64, fall: f64, lower: f64, upper: f64 }
     Reference = parts::Reference {
         means: Vec<f32>,
@@ -144,6 +149,31 @@ records! {
 
 choices! {
     Adjustment = parts::Adjustment { Classes(confidence: Confidence), Shapes(targets: Vec<Number>), Noises(targets: Vec<Noise>) }
+}
+
+// What monitoring and deferral need.
+verbatim!([usize; 2], [bool; 3]);
+records! {
+    Summary = monitor::Reference { profiles: Vec<Profile>, pairs: Vec<Pair>, group_mates: f64, distinct_rows: [bool; 3] }
+    Profile = monitor::Profile {
+        name: String,
+        values: ProfileValues,
+        counts: Vec<u64>,
+        group_correlation: f64,
+        importance: Option<f64>,
+    }
+    ProfileNumbers = monitor::Numbers { kind: Kind, range: [f64; 2], edges: Vec<f64>, mean: f64, deviation: f64 }
+    ProfileCategories = monitor::Categories { hashes: Vec<u32>, rows: Vec<u64> }
+    Pair = monitor::Pair { columns: [usize; 2], counts: Vec<u64> }
+    TrackRecord = monitor::TrackRecord { rows: usize, figures: Vec<Figure>, bands: Vec<Band>, deferral: Deferral }
+    Figure = monitor::Figure { value: f64, standard_error: f64 }
+    Band = monitor::Band { doubt: f64, factors: Vec<f64> }
+    Deferral = monitor::Deferral { steps: Vec<Step> }
+    Step = monitor::Step { doubt: f64, share: f64, stated: f64, bound: f64, joint_bound: f64 }
+}
+
+choices! {
+    ProfileValues = monitor::Values { Numbers(numbers: ProfileNumbers), Categories(categories: ProfileCategories) }
 }
 
 impl Stored<parts::Warp> for Option<Logarithm> {

@@ -4,6 +4,8 @@ mod retraining;
 mod room;
 mod stream;
 mod totals;
+mod update;
+mod watch;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -15,10 +17,12 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use self::retraining::{LearnerName, Retraining};
 pub use self::stream::PredictSettings;
+pub use self::watch::Decider;
 use crate::data::{Dataset, Dependence, Features, Targets};
 use crate::encode::{Encoded, Encoder, Roles};
 pub use crate::format::FORMAT;
 pub(crate) use crate::format::MAGIC;
+use crate::monitor::Reference;
 use crate::prediction::Prediction;
 use crate::read::{self, Purpose, ReadOptions};
 use crate::settings::FitSettings;
@@ -35,6 +39,10 @@ pub struct Model {
     pub(crate) predictor: Predictor,
     /// Absent for a network that was trained elsewhere.
     pub(crate) training: Option<Fingerprint>,
+    /// The rows of the last update, if there was one.
+    pub(crate) updated: Option<Fingerprint>,
+    /// Absent from format 1.
+    pub(crate) reference: Option<Reference>,
     pub(crate) unsaved: Unsaved,
 }
 
@@ -73,11 +81,17 @@ impl Model {
         notes.iter().for_each(|text| note(text));
         room::ensure_for_fit(&encoder, data.rows(), settings, runner.threads())?;
         let dataset = encoder.training_set(&data)?;
+        let mut reference = Reference::new(&encoder, &data, dataset.groups(), runner)?;
+        let few = reference.rows_to_weigh(&data.table);
         drop(data);
         let training = Some(Fingerprint::of(&dataset));
         let predictor = Predictor::fit(dataset, settings, runner)?;
+        reference.weigh(&encoder, &few, &|rows| {
+            predictor.means(&encoder.features(&rows.into())?, &runner.silent())
+        })?;
         Ok(Self {
             training,
+            reference: Some(reference),
             unsaved: Unsaved { notes, older_file: None },
             ..Self::around(predictor, encoder, settings.clone())
         })
@@ -86,13 +100,25 @@ impl Model {
     /// A model of a predictor that already exists, such as one with [`Encoder::unscaled`] inputs.
     pub fn around(predictor: Predictor, encoder: Encoder, settings: FitSettings) -> Self {
         let version = env!("CARGO_PKG_VERSION").into();
-        Self { version, settings, encoder, predictor, training: None, unsaved: Unsaved::default() }
+        // Images have no columns to summarise.
+        let reference = encoder.image_shape().map(|_| Reference::default());
+        Self {
+            version,
+            settings,
+            encoder,
+            predictor,
+            training: None,
+            updated: None,
+            reference,
+            unsaved: Unsaved::default(),
+        }
     }
 
     /// Fails if what was read from a file does not fit together.
     pub(crate) fn check(&self) -> Result<()> {
         let encoder = &self.encoder;
         encoder.check()?;
+        self.reference.iter().try_for_each(|reference| reference.check(encoder))?;
         self.predictor.check(&encoder.no_rows()?, encoder.output_names().len(), encoder.classes().is_some())
     }
 
@@ -228,6 +254,7 @@ impl Model {
             ("weight", roles.weight.clone().unwrap_or_default()),
             ("rows", self.rows().map_or_else(String::new, |rows| rows.to_string())),
             ("data hash", self.data_hash()),
+            ("updated on", self.updated.map_or_else(String::new, |updated| counted(updated.rows, "row"))),
             ("method", name_of(&self.settings.method)),
             ("preset", self.settings.preset.as_ref().map_or_else(String::new, name_of)),
             ("seed", self.settings.seed.to_string()),

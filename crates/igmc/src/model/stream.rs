@@ -5,7 +5,7 @@ use crate::data::Features;
 use crate::encode::Roles;
 use crate::prediction::{ColumnSettings, Prediction, SortKey};
 use crate::read::Reader;
-use crate::table::{Cells, Data, Table};
+use crate::table::{Cells, Data, Spelling, Table};
 use crate::{Result, Runner, write};
 
 /// Which rows and columns of predictions to give.
@@ -24,8 +24,14 @@ pub struct PredictSettings {
     /// Order the rows by this, largest first
     #[arg(long, value_enum, value_name = "KEY")]
     pub sort: Option<SortKey>,
+    /// Add `decision`: accept the rows whose error rate, or mean absolute error, is at most E at 95% confidence
+    #[arg(long, value_name = "E", allow_negative_numbers = true)]
+    pub max_error: Option<f64>,
+    /// Add `why`: the columns and values that make a row novel
+    #[arg(long)]
+    pub why: bool,
     /// Give the sum of the target over the rows, with its interval, in place of the rows
-    #[arg(long, conflicts_with_all = ["keep", "top", "sort", "quantiles", "above", "per_class", "positive"])]
+    #[arg(long, conflicts_with_all = ["keep", "top", "sort", "quantiles", "above", "per_class", "positive", "max_error", "why"])]
     pub total: bool,
     /// With --total: one sum for each value of this column
     #[arg(long, value_name = "C", requires = "total")]
@@ -76,6 +82,8 @@ impl Model {
             )?);
         }
         let columns = self.column_settings(&settings.columns)?;
+        let decider = settings.max_error.map(|error| self.decider(error)).transpose()?;
+        decider.iter().flat_map(|decider| &decider.refusal).for_each(|refusal| note(refusal));
         let (key, batch_size) = (
             settings.sort.or(settings.top.map(|_| SortKey::default())),
             settings.top.filter(|_| settings.sort.is_none()),
@@ -100,6 +108,19 @@ impl Model {
                     &columns,
                     runner,
                 )?));
+                if let Some(decider) = &decider {
+                    let words = decider
+                        .accepts(&prediction)
+                        .into_iter()
+                        .map(|yes| if yes { "accept" } else { "defer" });
+                    results.push(("decision".into(), Cells::text(words)));
+                }
+                if settings.why {
+                    results.push((
+                        "why".into(),
+                        Cells::text(self.why(&batch.select(rows), &prediction, runner)?),
+                    ));
+                }
                 let results = Table::new(with_distinct_names(results, copied))?;
                 match key {
                     Some(key) => ranked.add(results, features, &prediction, key),
@@ -123,35 +144,49 @@ impl Model {
         each: &mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Result<()> {
         const STEPS: f64 = 1e6;
-        // Enough rows to keep every thread busy, and few enough that neither they nor their results take much room.
-        let size = self.encoder.shape().size() + 32 * self.encoder.output_names().len();
-        let step = (4_000_000 / size).clamp(64, 16_384);
-
         let (job, inner) = (runner.job("predicting", STEPS as u64), runner.silent());
         let (mut rows_before, mut fraction_before, mut spellings) = (0, 0.0, Vec::new());
         while let Some(batch) = reader.next_batch(runner)? {
             batch.notes().for_each(|text| note(text));
             let fraction = reader.fraction().unwrap_or(0.0);
             let steps_a_row = STEPS * (fraction - fraction_before) / batch.rows().max(1) as f64;
-            // The scale of pixels is judged by all of them. Rows of a table can grow a hundredfold, so they wait.
-            let encoded = batch.images.as_ref().map(|_| self.features(&batch)).transpose()?;
-            for start in (0..batch.rows().max(usize::from(rows_before == 0))).step_by(step) {
-                let rows: Vec<_> = (start..batch.rows().min(start + step)).collect();
-                let features = match &encoded {
-                    Some(all) => all.select(&rows),
-                    None => self.encoder.further_features(&batch.select(&rows), &mut spellings)?,
-                };
+            self.encode_in_chunks(&batch, rows_before == 0, &mut spellings, &mut |rows, features| {
                 each(Chunk {
                     batch: &batch,
                     rows_before,
-                    rows: &rows,
+                    rows,
                     features,
                     reader: &mut reader,
                     runner: &inner,
                 })?;
-                job.advance((steps_a_row * rows.len() as f64) as u64)?;
-            }
+                job.advance((steps_a_row * rows.len() as f64) as u64)
+            })?;
             (rows_before, fraction_before) = (rows_before + batch.rows(), fraction);
+        }
+        Ok(())
+    }
+
+    /// Passes `each` a few thousand rows of `batch` at a time, encoded; and if it is the `first` and has none, none.
+    /// `spellings` starts empty, and keeps how each column has been spelled.
+    pub(crate) fn encode_in_chunks(
+        &self,
+        batch: &Data,
+        first: bool,
+        spellings: &mut Vec<Spelling>,
+        each: &mut dyn FnMut(&[usize], Features) -> Result<()>,
+    ) -> Result<()> {
+        // Enough rows to keep every thread busy, and few enough that neither they nor their results take much room.
+        let size = self.encoder.shape().size() + 32 * self.encoder.output_names().len();
+        let step = (4_000_000 / size).clamp(64, 16_384);
+        // The scale of pixels is judged by all of them. Rows of a table can grow a hundredfold, so they wait.
+        let encoded = batch.images.as_ref().map(|_| self.features(batch)).transpose()?;
+        for start in (0..batch.rows().max(usize::from(first))).step_by(step) {
+            let rows: Vec<_> = (start..batch.rows().min(start + step)).collect();
+            let features = match &encoded {
+                Some(all) => all.select(&rows),
+                None => self.encoder.further_features(&batch.select(&rows), spellings)?,
+            };
+            each(&rows, features)?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod compare;
 mod demo;
 mod evaluate;
 mod explain;
+mod monitor;
 mod plots;
 mod report;
 
