@@ -40,8 +40,9 @@ pub use runner::{Job, Observer, Runner};
 pub(crate) fn knob(name: &str, usual: f32) -> f32 {
     std::env::var(name).map_or(usual, |text| text.parse().unwrap())
 }
-pub(crate) fn tick(name: &str, t: std::time::Instant) {
+pub(crate) fn tick(name: &str, _: std::time::Instant) {
     if knob("TICK", 0.0) > 0.0 {
-        eprintln!("TICK {name} {}", t.elapsed().as_secs_f64());
+        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+        eprintln!("TICK {name} {}", stat.split(' ').nth(13).unwrap());
     }
 }

@@ -39,6 +39,9 @@ pub struct MoreData {
     pub upper: f64,
 }
 
+/// The share of the rows that a member learns from.
+const MEMBER_ROWS: f64 = 0.75;
+
 /// Each of these is a share of the held-out squared error.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Level {
@@ -102,7 +105,11 @@ impl Refits {
 impl Level {
     /// The epistemic share of the variance of a model that has learned so many `rows`.
     pub fn share(&self, rows: usize) -> f64 {
-        (self.response.max(0.0) * self.variance).sqrt().clamp((rows as f64 + 1.0).recip(), 0.99)
+        // Folds that hold the same share of each target hide the error of the overall mean, which is one row's worth.
+        let one = (rows as f64).recip();
+        let (response, variance) =
+            (MEMBER_ROWS * self.response.max(0.0) + one, MEMBER_ROWS * self.variance / 2.0 + one);
+        (response.powf(0.75) * variance.powf(0.25)).min(0.99)
     }
 
     /// The fall in the squared error with 2, 4 and 10 times the rows.

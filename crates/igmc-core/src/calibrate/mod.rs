@@ -161,7 +161,12 @@ impl Calibrator {
     }
 
     /// The distribution and the strangeness.
-    fn adjusted(&self, Raw { outputs, strangeness }: Raw, rows: &Features, places: &[Place]) -> Prediction {
+    fn adjusted(
+        &self,
+        Raw { outputs, mut strangeness }: Raw,
+        rows: &Features,
+        places: &[Place],
+    ) -> Prediction {
         let reference = self.reference.as_ref();
         let doubts = Vec::from_iter(
             places.iter().map(|place| reference.map_or(0.0, |reference| reference.doubt(place))),
@@ -173,6 +178,7 @@ impl Calibrator {
                 _ => confidence.apply(&own, strangeness.as_deref(), &doubts),
             },
             (Adjustment::Noises(noises), RawOutputs::Numbers { numbers, has_epistemic }) => {
+                strangeness = noise::strangeness(noises, &numbers).or(strangeness);
                 noise::mixture(noises, &numbers, has_epistemic).into()
             }
             (Adjustment::Shapes(targets), RawOutputs::Numbers { numbers, has_epistemic }) => {

@@ -3,8 +3,8 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::Learner;
 use super::link::Link;
+use super::{Learner, Trained};
 use crate::data::Features;
 use crate::folds::{Assignment, Folds};
 use crate::problem::Problem;
@@ -18,7 +18,7 @@ pub struct Constant {
 }
 
 impl Learner for Constant {
-    fn fit(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Self>> {
+    fn fit(problem: &Problem, folds: &Folds, _: &[Trained], runner: &Runner) -> Result<Option<Self>> {
         let mut constant = Self { link: Link::of(&problem.data.targets), members: Vec::new() };
         constant.train(problem, &folds.assignments(0..folds.covering()), runner).map(|()| Some(constant))
     }

@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use super::Learner;
 use super::link::Link;
+use super::{Learner, Trained};
 use crate::data::{Features, thinned};
 use crate::folds::{Assignment, Folds};
 use crate::optimise::{Effort, climb};
@@ -172,7 +172,7 @@ impl Sample {
 }
 
 impl Learner for Linear {
-    fn fit(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Self>> {
+    fn fit(problem: &Problem, folds: &Folds, _: &[Trained], runner: &Runner) -> Result<Option<Self>> {
         let (link, widths) = (Link::of(&problem.data.targets), Design::widths(&problem.data.features));
         if widths[1] * link.width() > MOST_COEFFICIENTS {
             return Ok(None);

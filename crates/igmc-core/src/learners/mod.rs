@@ -17,14 +17,19 @@ use crate::{Result, Runner};
 /// What it serialises is stored in the model file.
 pub(crate) trait Learner: Sized {
     /// Chooses the settings by held-out score, and trains the [`covering`](Folds::covering) members. It is `None`
-    /// if this learner does not suit the problem.
-    fn fit(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Self>>;
+    /// if this learner does not suit the problem. One that falls behind the `rivals` need not try hard.
+    fn fit(problem: &Problem, folds: &Folds, rivals: &[Trained], runner: &Runner) -> Result<Option<Self>>;
 
     /// Trains a further member for each of `assignments`.
     fn train(&mut self, problem: &Problem, assignments: &[Assignment], runner: &Runner) -> Result<()>;
 
     /// The same settings with no members.
     fn untrained(&self) -> Self;
+
+    /// Whether a member for so many `rows` takes long to train.
+    fn is_costly(&self, _rows: usize) -> bool {
+        false
+    }
 
     /// How many members there are.
     fn members(&self) -> usize;
@@ -54,9 +59,9 @@ macro_rules! learners {
             /// Every one, the simplest first.
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
-            pub(crate) fn fit(self, problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Trained>> {
+            pub(crate) fn fit(self, problem: &Problem, folds: &Folds, rivals: &[Trained], runner: &Runner) -> Result<Option<Trained>> {
                 Ok(match self {
-                    $(Self::$name => $module::$name::fit(problem, folds, runner)?.map(Trained::$name),)*
+                    $(Self::$name => $module::$name::fit(problem, folds, rivals, runner)?.map(Trained::$name),)*
                 })
             }
         }
@@ -80,6 +85,10 @@ macro_rules! learners {
 
             pub(crate) fn untrained(&self) -> Self {
                 match self { $(Self::$name(own) => Self::$name(own.untrained()),)* }
+            }
+
+            pub(crate) fn is_costly(&self, rows: usize) -> bool {
+                match self { $(Self::$name(own) => own.is_costly(rows),)* }
             }
 
             pub(crate) fn members(&self) -> usize {

@@ -6,12 +6,13 @@
 
 use ndarray::{Array1, Array2, Axis, Zip};
 
-use super::refits::{error_ratios, matched_factor, refits, sharpening};
+use super::refits::{Matching, error_ratios, refits, sharpening};
 use super::settings::FitSettings;
 use super::{Fit, Posterior, WeightDraw};
 use crate::data::Features;
 use crate::folds::{Folds, rows_of};
-use crate::learners::network::{Curvature, Linearised, Members, classes, numbers};
+use crate::learners::LearnerKind;
+use crate::learners::network::{Curvature, Linearised, Members, Spectra, classes, numbers};
 use crate::likelihood::Sharpness;
 use crate::prediction::{Dirichlet, Raw, RawNumber};
 use crate::problem::Problem;
@@ -20,6 +21,9 @@ use crate::{Result, Runner};
 
 /// The held-out rows that calibrate. More would only cost time.
 const MOST_HELD_OUT: usize = 20_000;
+
+/// With this much weight, the network is most of what responds, and its curvature is worth measuring closely.
+const LEADING: f64 = 0.5;
 
 /// The fitted method.
 #[derive(Clone, Debug)]
@@ -38,25 +42,28 @@ pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) ->
     let folds = Folds::usual(problem)?;
     let stack = Stack::fit(problem, &folds, &settings.learner_kinds(problem.is_image()), runner)?;
     let t = std::time::Instant::now();
-    let curvature =
-        stack.network().map(|members| Curvature::as_trained(problem, members, &folds, runner)).transpose()?;
+    let refits = refits(problem, &stack, &folds, runner)?;
+    crate::tick("refits", t);
+    // Folds hold the same share of each target, which hides what a row does to the overall mean.
+    let of_the_mean = (folds.training_rows(0).len() as f64).recip();
+    let shown = refits.as_ref().map_or(0.0, |(refits, _)| refits.response(0..stack.outputs).max(0.0));
+    let response = (shown + of_the_mean).min(0.999);
+    let curvature = stack.network().map(|members| {
+        let leads = stack
+            .weighted()
+            .any(|part| part.learner.kind() == LearnerKind::Network && part.weight >= LEADING);
+        let spectra = Spectra::as_trained(problem, members, &folds, !leads, runner)?;
+        match &refits {
+            Some((refits, sets)) => Matching { problem, members, refits, sets, observed: response }
+                .curvature(spectra, leads, runner),
+            None => spectra.filtered(runner),
+        }
+    });
+    let mut igmc = Igmc { curvature: curvature.transpose()?, stack, response, sharpening: 1.0 };
     crate::tick("curvature", t);
-    let mut igmc = Igmc { stack, curvature, response: (problem.data.rows() as f64).recip(), sharpening: 1.0 };
     let sets = folds.held_out_sets(folds.members(), MOST_HELD_OUT);
     if sets.is_empty() {
         return Ok(Fit { posterior: igmc, held_out: None });
-    }
-    let t = std::time::Instant::now();
-    let refits = refits(problem, &igmc.stack, &folds, runner)?;
-    crate::tick("refits", t);
-    let t = std::time::Instant::now();
-    if let Some((refits, sets)) = &refits {
-        igmc.response = refits.response(0..igmc.stack.outputs).clamp(igmc.response, 0.999);
-        let factor = igmc
-            .linearised()
-            .map(|linearised| matched_factor(problem, &linearised, refits, sets, igmc.response, runner))
-            .transpose()?;
-        igmc.curvature.iter_mut().zip(factor).for_each(|(curvature, factor)| curvature.factor = factor);
     }
     let parts = runner.map(sets.len(), |set| {
         let rows = problem.data.features.select(&sets[set].rows);

@@ -9,7 +9,7 @@ use crate::{Error, Result, Runner};
 
 /// The default method's plan. Large sets of images get fewer epochs, since these methods train more often.
 pub(super) fn usual(problem: &Problem, runner: &Runner) -> Result<Plan> {
-    let mut plan = Plan::choose(problem, &Folds::usual(problem)?, runner)?.plan().clone();
+    let mut plan = Plan::choose(problem, &Folds::usual(problem)?, &[], runner)?.plan().clone();
     if problem.is_image() && !problem.choices.paper && problem.choices.epochs.is_none() {
         plan.recipe.epochs = plan.recipe.epochs.min((150_000 / problem.data.rows()).max(3));
     }

@@ -8,7 +8,7 @@ use crate::data::{Features, Targets, thinned};
 use crate::folds::{Folds, HeldOutSet, rows_of};
 use crate::learners::network::classes::{followed, led_by, locals};
 use crate::learners::network::urn::{Outcomes, only};
-use crate::learners::network::{Linearised, numbers};
+use crate::learners::network::{Curvature, Linearised, Members, Spectra, numbers};
 use crate::likelihood::Sharpness;
 use crate::optimise::positive_root;
 use crate::problem::Problem;
@@ -20,6 +20,8 @@ use crate::{Result, Runner};
 /// them out costs two fits to half of its rows.
 const ENOUGH_ROWS: usize = 1_500;
 const MOST_ROWS: usize = 4_000;
+/// A factor on the response that is nearer to 1 than this is within the noise of measuring it.
+const CLOSE_ENOUGH: f64 = 0.75;
 
 /// Predictions by fits to different parts of the data, and the rows that they are of. There are none if no member
 /// learns what another leaves out.
@@ -63,46 +65,64 @@ pub(super) fn refits(
     Ok(Some((refits, sets)))
 }
 
-/// The factor on J g(G) Jᵀ under which the closed form, taught the held-out rows of `sets`, has the response that the
-/// stack's members were `observed` to have.
-pub(super) fn matched_factor(
-    problem: &Problem,
-    linearised: &Linearised,
-    refits: &Refits,
-    sets: &[HeldOutSet],
-    observed: f64,
-    runner: &Runner,
-) -> Result<f64> {
-    let matching =
-        |moves: &dyn Fn(f64) -> f64| positive_root([1e-6, 1e3], 12, |factor| moves(factor) - observed);
-    let Targets::Classes { labels, .. } = &refits.truth else {
-        let leverages = |who: &[usize], rows: &Features| {
-            numbers::leverages(linearised, who[0], rows.values()).map(|said| said.leverage)
+/// Makes the closed form, taught the held-out rows of `sets`, respond as the stack's members were `observed` to.
+pub(super) struct Matching<'a> {
+    pub problem: &'a Problem,
+    pub members: &'a Members,
+    pub refits: &'a Refits,
+    pub sets: &'a [HeldOutSet],
+    pub observed: f64,
+}
+
+impl Matching<'_> {
+    /// The marginal likelihood takes training to have converged. A network that `leads` the stack and responds less
+    /// than that has stopped early, which acts as a stiffer ridge. Whatever difference is left becomes a factor.
+    pub fn curvature(&self, mut spectra: Spectra, leads: bool, runner: &Runner) -> Result<Curvature> {
+        let mut rounds = if leads { crate::knob("M_ROUNDS", 2.0) as usize } else { 0 };
+        loop {
+            let curvature = spectra.filtered(runner)?;
+            let factor = self.factor(&Linearised { members: self.members, curvature: &curvature }, runner)?;
+            if rounds == 0 || factor > CLOSE_ENOUGH {
+                return Ok(Curvature { factor, ..curvature });
+            }
+            spectra.stiffen(factor.recip());
+            rounds -= 1;
+        }
+    }
+
+    fn factor(&self, linearised: &Linearised, runner: &Runner) -> Result<f64> {
+        let &Self { problem, refits, sets, observed, .. } = self;
+        let matching =
+            |moves: &dyn Fn(f64) -> f64| positive_root([1e-6, 1e3], 12, |factor| moves(factor) - observed);
+        let Targets::Classes { labels, .. } = &refits.truth else {
+            let leverages = |who: &[usize], rows: &Features| {
+                numbers::leverages(linearised, who[0], rows.values()).map(|said| said.leverage)
+            };
+            let leverages = out_of_fold(problem, sets, leverages, runner)?;
+            return Ok(matching(&|factor| {
+                response(leverages.indexed_iter().map(|((row, target), leverage)| {
+                    let taught = refits.truth.at(row, target) - refits.held_out[[row, target]];
+                    Move { taught, predicted: taught * (1.0 - (1.0 + factor * leverage).recip()) }
+                }))
+            }));
         };
-        let leverages = out_of_fold(problem, sets, leverages, runner)?;
-        return Ok(matching(&|factor| {
-            response(leverages.indexed_iter().map(|((row, target), leverage)| {
-                let taught = refits.truth.at(row, target) - refits.held_out[[row, target]];
-                Move { taught, predicted: taught * (1.0 - (1.0 + factor * leverage).recip()) }
+        let locals = runner.map(sets.len(), |set| {
+            let (first, rows) = (rows_of(&sets[..set]).len(), problem.data.features.select(&sets[set].rows));
+            let leaders = (first..first + rows.rows())
+                .map(|row| led_by(labels[row], refits.held_out.row(row), followed(linearised)));
+            Ok(locals(linearised, &sets[set].members[..1], rows.values(), &Vec::from_iter(leaders)))
+        })?;
+        // A row that the member already gets right teaches it nothing, and takes as long as any other.
+        let before = locals.iter().flatten().map(|local| (local, local.after(&Outcomes::default())));
+        let before = Vec::from_iter(before.filter(|(_, before)| before[0] < 0.98));
+        Ok(matching(&|factor| {
+            response(before.iter().flat_map(|(local, before)| {
+                let (after, label) = (local.scaled(factor).after(&only(0, 1.0)), only(0, 1.0));
+                (0..local.outcomes)
+                    .map(move |at| Move { taught: label[at] - before[at], predicted: after[at] - before[at] })
             }))
-        }));
-    };
-    let locals = runner.map(sets.len(), |set| {
-        let (first, rows) = (rows_of(&sets[..set]).len(), problem.data.features.select(&sets[set].rows));
-        let leaders = (first..first + rows.rows())
-            .map(|row| led_by(labels[row], refits.held_out.row(row), followed(linearised)));
-        Ok(locals(linearised, &sets[set].members[..1], rows.values(), &Vec::from_iter(leaders)))
-    })?;
-    // A row that the member already gets right teaches it nothing, and takes as long as any other.
-    let before = locals.iter().flatten().map(|local| (local, local.after(&Outcomes::default())));
-    let before = Vec::from_iter(before.filter(|(_, before)| before[0] < 0.98));
-    Ok(matching(&|factor| {
-        response(before.iter().flat_map(|(local, before)| {
-            let (after, label) = (local.scaled(factor).after(&only(0, 1.0)), only(0, 1.0));
-            (0..local.outcomes)
-                .map(move |at| Move { taught: label[at] - before[at], predicted: after[at] - before[at] })
         }))
-    }))
+    }
 }
 
 /// Per target, the squared error of the mean of all the `members` as a share of that of the held-out `means`.

@@ -45,7 +45,7 @@ impl ModelLearner {
             Some(stack) => stack.untrained(),
             None => {
                 let problem = Problem::new(data.clone(), &choices)?;
-                Stack::of_network(Plan::choose(&problem, &Folds::usual(&problem)?, runner)?).untrained()
+                Stack::of_network(Plan::choose(&problem, &Folds::usual(&problem)?, &[], runner)?).untrained()
             }
         };
         Ok(Self { data, queries, stack, choices, scale, calibrated_noise })

@@ -12,8 +12,9 @@ use crate::learners::{LearnerKind, Trained};
 use crate::problem::{MOST_MEMBERS, Problem};
 use crate::{Error, Result, Runner};
 
-/// A learner with less weight than this trains only enough members to leave out every row once.
-const WORTH_ALL_MEMBERS: f64 = 0.2;
+/// A learner with less weight than this trains only enough members to leave out every row once. The second
+/// is for one that is costly.
+const WORTH_ALL_MEMBERS: [f64; 2] = [0.2, 0.9];
 /// The most rows × outputs that the weights are fitted to.
 const MOST_CELLS: usize = 100_000;
 
@@ -59,12 +60,13 @@ impl Stack {
         kinds: &[LearnerKind],
         runner: &Runner,
     ) -> Result<Self> {
-        let mut parts = Vec::new();
+        let mut learners = Vec::new();
         for kind in kinds {
             let t = std::time::Instant::now();
-            parts.extend(kind.fit(problem, folds, runner)?.map(|learner| Part { learner, weight: 1.0 }));
+            learners.extend(kind.fit(problem, folds, &learners, runner)?);
             crate::tick(&kind.to_string(), t);
         }
+        let parts = Vec::from_iter(learners.into_iter().map(|learner| Part { learner, weight: 1.0 }));
         if parts.is_empty() {
             return Err(Error::Setting(
                 "there are too many classes or inputs for those --learners; add network".into(),
@@ -73,7 +75,10 @@ impl Stack {
         let (outputs, classes) = (problem.data.targets.outputs(), problem.has_classes());
         let mut stack = Self { parts, members: folds.members(), outputs, classes };
         stack.weigh(problem, folds, runner)?;
-        for part in stack.parts.iter_mut().filter(|part| part.weight >= WORTH_ALL_MEMBERS) {
+        let earns = |part: &&mut Part| {
+            part.weight >= WORTH_ALL_MEMBERS[usize::from(part.learner.is_costly(problem.data.rows()))]
+        };
+        for part in stack.parts.iter_mut().filter(earns) {
             let t = std::time::Instant::now();
             part.learner.train(
                 problem,

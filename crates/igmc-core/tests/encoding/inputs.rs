@@ -112,12 +112,12 @@ fn identifiers_are_left_out_and_sorted_measurements_are_not() {
 }
 
 #[test]
-fn rare_categories_share_an_input_and_are_not_unseen() {
+fn rare_categories_share_an_input_with_new_ones() {
     let city =
         words(300, |row| if row < 10 { format!("village {row}") } else { format!("city {}", row % 2) });
     let (encoder, _) = fit(vec![("city", city), ("y", wave(300))], &roles()).unwrap();
     assert_eq!(encode_row(&encoder, &[("city", "village 4")]), [0.0, 0.0, 1.0, 0.0]);
-    assert_eq!(encode_row(&encoder, &[("city", "village 40")]), [0.0, 0.0, 0.0, 3.0]);
+    assert_eq!(encode_row(&encoder, &[("city", "village 40")]), [0.0, 0.0, 1.0, 0.0]);
 }
 
 #[test]

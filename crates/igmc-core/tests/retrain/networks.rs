@@ -1,5 +1,6 @@
 use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::estimate::deep::Kind;
+use igmc_core::prediction::RawOutputs;
 use igmc_core::random::stream;
 use igmc_core::retrain::{
     AuditSettings, DeepLearner, ModelLearner, RetrainSettings, Verdict, audit, probabilities_after, retrain,
@@ -47,7 +48,10 @@ fn retraining_a_linear_classifier_matches_the_closed_form() {
     let learner = ModelLearner::new(&predictor, data(true), &fit, queries.clone(), &runner(1)).unwrap();
     let real = retrain(&learner, &RetrainSettings { chains: 60, depth: 4, ..Default::default() }, &runner(2))
         .unwrap();
-    let fast = predictor.predict(&queries, &runner(1)).unwrap().distribution.epistemic_share().unwrap();
+    let RawOutputs::Classes(raw) = predictor.raw(&queries, &runner(1)).unwrap().outputs else {
+        panic!("these are classes")
+    };
+    let fast = raw.epistemic_share().unwrap();
     assert!(fast[0] < 0.05 && fast[1] > 0.3, "{fast:?}");
     for (row, share) in real.prediction.distribution.epistemic_share().unwrap().into_iter().enumerate() {
         assert!(

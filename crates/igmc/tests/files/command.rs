@@ -108,7 +108,7 @@ fn long_input_streams_and_top_finds_the_same_rows_as_sorting_it_all() {
     let mut order: Vec<_> = (0..50_000u32).collect();
     order.sort_by(|&a, &b| epistemic[b as usize].total_cmp(&epistemic[a as usize]));
     let expected: Vec<_> = order[..5].iter().map(|&row| f64::from(row)).collect();
-    assert_eq!(numbers(&folder.table("predict m.igmc long.csv --top 5"), "row"), expected);
+    assert_eq!(numbers(&folder.table("predict m.igmc long.csv --top 5 --sort epistemic"), "row"), expected);
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn the_audit_has_its_keys_and_can_fail() {
     for key in ["predicted_response", "observed_response", "mean_absolute_error"] {
         assert!((0.0..1.0).contains(&found[key].as_f64().unwrap()), "{found}");
     }
-    assert_eq!((&found["retrainings"], &found["agrees"]), (&24.into(), &true.into()), "{found}");
+    assert_eq!((&found["retrainings"], &found["agrees"]), (&16.into(), &true.into()), "{found}");
     assert_eq!(audit(" --scale 4")["agrees"], false);
     assert!(folder.run("audit m.igmc new.csv --train train.csv --scale 0.25").contains("understates"));
 }

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::learn::{Course, Run, best_round, network, still, widened};
 use super::likelihood::{NO_PILE, Outcome};
-use super::{Mover, SUMMARY, Shape};
+use super::{Mover, SUMMARY, Shape, tilted};
 use crate::calibrate::quantile;
 use crate::data::{Dataset, Features, thinned};
 use crate::folds::Folds;
@@ -180,9 +180,10 @@ impl Shape {
         let cells = self.cells(&Vec::from_iter(rows.iter().map(|row| row.said)), features, 1.0);
         let excess = |tilt: f64| -> f64 {
             let each = cells.iter().zip(rows).map(|(cell, row)| {
-                let mut cell = *cell;
-                cell.components.iter_mut().for_each(|part| part.location += tilt * part.deviation);
-                row.weight * (self.law(&cell).mean_and_variance().0 - row.value)
+                let cell = tilted(*cell, tilt);
+                // With nothing learned, there is no reason to leave the model's own mean.
+                let wanted = if self.mover.is_some() { row.value } else { self.support.clamp(row.said.mean) };
+                row.weight * (self.law(&cell).mean_and_variance().0 - wanted)
             });
             each.sum()
         };

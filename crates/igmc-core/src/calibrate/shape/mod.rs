@@ -37,7 +37,7 @@ pub struct Shape {
     /// The mixture before the network moves it.
     pub start: Vec<f64>,
     pub mover: Option<Mover>,
-    /// Each normal is shifted by this many of its own deviations, so that the held-out means sum to the targets.
+    /// The shift of a typical normal, in its own deviations, under which the held-out means sum to the targets.
     pub tilt: f64,
 }
 
@@ -108,11 +108,16 @@ impl Shape {
             let (centre, unit) = self.frame(said);
             let component = |at: usize| Component {
                 weight: parts.weights[at],
-                location: centre + unit * (parts.offsets[at] + self.tilt * parts.deviations[at]),
-                deviation: unit * parts.deviations[at] * narrowing,
+                location: centre + unit * parts.offsets[at],
+                deviation: unit * parts.deviations[at],
             };
             let piles = [parts.weights[COMPONENTS], parts.weights[COMPONENTS + 1]];
-            Cell { components: std::array::from_fn(component), piles, ..Cell::default() }
+            let mut cell = tilted(
+                Cell { components: std::array::from_fn(component), piles, ..Cell::default() },
+                self.tilt,
+            );
+            cell.components.iter_mut().for_each(|part| part.deviation *= narrowing);
+            cell
         };
         said.iter().enumerate().map(cell).collect()
     }
@@ -147,4 +152,16 @@ impl Shape {
             && self.warp.0.is_none_or(|log| 0.0 < log.bottom && log.bottom <= log.top)
             && self.mover.as_ref().is_none_or(fits)
     }
+}
+
+/// Shifts each normal by its variance, as an exponential tilt does. So the tail moves, and a sharp peak stays.
+fn tilted(mut cell: Cell, tilt: f64) -> Cell {
+    let sum = |term: fn(&Component) -> f64| {
+        cell.components.iter().map(|part| part.weight * term(part)).sum::<f64>()
+    };
+    let typical = (sum(|part| part.deviation.powi(2)) / sum(|_| 1.0)).sqrt();
+    cell.components
+        .iter_mut()
+        .for_each(|part| part.location += tilt * part.deviation * (part.deviation / typical).min(2.0));
+    cell
 }

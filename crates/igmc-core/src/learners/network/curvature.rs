@@ -85,20 +85,48 @@ pub struct Curvature {
     pub factor: f64,
 }
 
-impl Curvature {
+/// G for the first members of a network, before g is applied.
+pub(crate) struct Spectra {
+    each: Vec<Spectrum>,
+    filter: Filter,
+}
+
+impl Spectra {
     /// Under the training that the members had. For a table it costs more than they do, so only as many are measured
-    /// as leave out every row once.
-    pub(crate) fn as_trained(
+    /// as leave out every row once, and `roughly` if the network has little weight.
+    pub fn as_trained(
         problem: &Problem,
         members: &Members,
         folds: &Folds,
+        roughly: bool,
         runner: &Runner,
     ) -> Result<Self> {
         let count = if problem.is_image() { members.parameters().len() } else { folds.covering() };
-        let spectra = spectra(problem, members, (folds, count), Form::Factored, runner)?;
-        Self::filtered(members, &spectra, Filter::of_recipe(&members.plan().recipe), runner)
+        let each = spectra(problem, members, (folds, count), (Form::Factored, roughly), runner)?;
+        Ok(Self::under(Filter::of_recipe(&members.plan().recipe), members, each))
     }
 
+    fn under(filter: Option<Filter>, members: &Members, each: Vec<Spectrum>) -> Self {
+        let likeliest = || Filter::Ridge { precision: likeliest_precision(members.parameters(), &each) };
+        Self { filter: filter.unwrap_or_else(likeliest), each }
+    }
+
+    /// Multiplies the ridge, if that is what g is.
+    pub fn stiffen(&mut self, factor: f64) {
+        if let Filter::Ridge { precision } = &mut self.filter {
+            *precision *= factor;
+        }
+    }
+
+    pub fn filtered(&self, runner: &Runner) -> Result<Curvature> {
+        let Self { each, filter } = self;
+        let covariances =
+            runner.map(each.len(), |member| Ok(each[member].filtered(&|value| filter.at(value))))?;
+        Ok(Curvature { covariances, filter: *filter, factor: 1.0 })
+    }
+}
+
+impl Curvature {
     /// Under the ridge of greatest marginal likelihood. A network that was trained elsewhere is taken to be by Adam.
     pub(crate) fn likeliest(
         problem: &Problem,
@@ -107,22 +135,8 @@ impl Curvature {
         runner: &Runner,
     ) -> Result<Self> {
         let form = if members.plan().is_imported() { Form::Adaptive } else { Form::Factored };
-        let spectra = spectra(problem, members, (folds, members.parameters().len()), form, runner)?;
-        Self::filtered(members, &spectra, None, runner)
-    }
-
-    fn filtered(
-        members: &Members,
-        spectra: &[Spectrum],
-        filter: Option<Filter>,
-        runner: &Runner,
-    ) -> Result<Self> {
-        let filter = filter.unwrap_or_else(|| Filter::Ridge {
-            precision: likeliest_precision(members.parameters(), spectra),
-        });
-        let covariances =
-            runner.map(spectra.len(), |member| Ok(spectra[member].filtered(&|value| filter.at(value))))?;
-        Ok(Self { covariances, filter, factor: 1.0 })
+        let each = spectra(problem, members, (folds, members.parameters().len()), (form, false), runner)?;
+        Spectra::under(None, members, each).filtered(runner)
     }
 
     pub(crate) fn facts(&self) -> Vec<(String, String)> {
@@ -146,7 +160,7 @@ fn spectra(
     problem: &Problem,
     members: &Members,
     (folds, count): (&Folds, usize),
-    unsketched: Form,
+    (unsketched, roughly): (Form, bool),
     runner: &Runner,
 ) -> Result<Vec<Spectrum>> {
     let (plan, parameters) = (members.plan(), members.plan().network.parameter_count());
@@ -165,6 +179,9 @@ fn spectra(
     };
     let form = match parameters {
         ..=SKETCH_SIZE => Form::Sketched { size: SKETCH_SIZE },
+        ..=MOST_SKETCHED_PARAMETERS if !problem.is_image() && roughly => {
+            Form::Sketched { size: SMALL_SKETCH_SIZE }
+        }
         ..=MOST_SKETCHED_PARAMETERS if !problem.is_image() => {
             let small = Form::Sketched { size: SMALL_SKETCH_SIZE };
             let pilot = measure(small, 1)?;

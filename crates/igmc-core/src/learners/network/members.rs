@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use crate::data::Features;
 use crate::folds::{Assignment, Folds};
-use crate::learners::Learner;
+use crate::learners::{Learner, Trained};
 use crate::problem::Problem;
 use crate::{Result, Runner};
 
@@ -68,8 +68,8 @@ impl Members {
 }
 
 impl Learner for Members {
-    fn fit(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Self>> {
-        let mut members = Plan::choose(problem, folds, runner)?;
+    fn fit(problem: &Problem, folds: &Folds, rivals: &[Trained], runner: &Runner) -> Result<Option<Self>> {
+        let mut members = Plan::choose(problem, folds, rivals, runner)?;
         let lacking = folds.assignments(members.members()..folds.covering());
         members.train(problem, &lacking, runner).map(|()| Some(members))
     }
@@ -86,6 +86,10 @@ impl Learner for Members {
 
     fn untrained(&self) -> Self {
         Self::new(self.plan.clone(), Vec::new())
+    }
+
+    fn is_costly(&self, rows: usize) -> bool {
+        self.plan.is_costly(rows)
     }
 
     fn members(&self) -> usize {

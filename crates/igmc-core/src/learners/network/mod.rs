@@ -8,7 +8,7 @@ mod plan;
 mod search;
 pub(crate) mod urn;
 
-pub(crate) use self::curvature::Linearised;
 pub use self::curvature::{Curvature, Filter};
+pub(crate) use self::curvature::{Linearised, Spectra};
 pub use self::members::{Members, Members as Network, outputs_of};
 pub use self::plan::Plan;

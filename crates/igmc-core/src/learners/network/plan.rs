@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Members;
 use super::search::{Candidate, search};
 use crate::folds::{Assignment, Folds};
+use crate::learners::Trained;
 use crate::problem::Problem;
 use crate::runner::Order;
 use crate::{Error, Job, Result, Runner};
@@ -30,11 +31,16 @@ pub struct Plan {
 impl Plan {
     /// The plan that the settings name. What they leave open is chosen by rule, or by score on held-out rows.
     /// It comes with any members that were trained by it on the way.
-    pub(crate) fn choose(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Members> {
+    pub(crate) fn choose(
+        problem: &Problem,
+        folds: &Folds,
+        rivals: &[Trained],
+        runner: &Runner,
+    ) -> Result<Members> {
         let plan = match problem.is_image() {
             _ if problem.choices.paper => Self::paper(problem)?,
             true => Self::for_images(problem)?,
-            false => return search(problem, folds, &Self::table_candidates(problem)?, runner),
+            false => return search(problem, folds, &Self::table_candidates(problem)?, rivals, runner),
         };
         Ok(Members::new(plan, Vec::new()))
     }
@@ -173,6 +179,11 @@ impl Plan {
     /// The multiplications in the forward passes of a training on `rows` rows.
     pub(crate) fn work(&self, rows: usize) -> f64 {
         rows as f64 * self.recipe.epochs as f64 * self.network.work_per_row() as f64
+    }
+
+    /// Whether a training on `rows` rows takes more than about a tenth of a second.
+    pub(super) fn is_costly(&self, rows: usize) -> bool {
+        self.work(rows) > f64::from(crate::knob("N_RACE", 4e8))
     }
 
     /// Trains one network, advancing `job` by [`Recipe::steps`] in all.

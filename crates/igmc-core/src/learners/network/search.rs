@@ -4,11 +4,12 @@
 //! it is far behind. A schedule's early part is not a short run, so each rung is trained afresh.
 
 use igmc_nn::Rule;
-use ndarray::{Array2, s};
+use ndarray::Array2;
 
 use super::{Members, Plan};
+use crate::data::Features;
 use crate::folds::{Folds, HeldOutSet, rows_of};
-use crate::learners::Learner;
+use crate::learners::{Learner, Trained};
 use crate::prediction::{Raw, RawNumber};
 use crate::problem::Problem;
 use crate::{Error, Result, Runner};
@@ -24,7 +25,7 @@ const SETTLED_STEPS: usize = 200;
 /// The least total gain that ousts a safer plan. Where few rows are in doubt, a bolder one gains less by luck.
 const CONVINCING_NATS: f64 = 3.0;
 const FEWEST_STEPS: f64 = 25.0;
-const MOST_SCORED_ROWS: usize = 6_000;
+const MOST_SCORED_ROWS: usize = 4_000;
 
 /// A plan whose length is open.
 pub(super) struct Candidate {
@@ -67,12 +68,21 @@ impl Candidate {
 /// A candidate's best rung so far.
 #[derive(Clone)]
 struct Standing {
-    loss: f64,
+    score: Score,
     below: usize,
     members: Option<Members>,
     /// What its last rung gained over the best before that.
-    gain: f64,
+    gain: Score,
     climbing: bool,
+}
+
+/// Mean held-out losses, in nats.
+#[derive(Clone, Copy)]
+struct Score {
+    /// Of the whole distribution, by which networks are compared.
+    whole: f64,
+    /// Of the mean alone, which is all that other learners give.
+    mean: f64,
 }
 
 /// The best of `candidates`, of which an earlier one wins a tie, with the members that showed it to be so.
@@ -80,80 +90,148 @@ pub(super) fn search(
     problem: &Problem,
     folds: &Folds,
     candidates: &[Candidate],
+    rivals: &[Trained],
     runner: &Runner,
 ) -> Result<Members> {
     // A label tells less than a number, so more are needed to score a plan.
     let classes = problem.has_classes();
-    let scorers = folds.scorers(if classes { crate::knob("N_SC", 3000.0) as usize } else { 1_000 });
+    let scorers = folds.scorers(if classes {
+        crate::knob("N_SC", 1500.0) as usize
+    } else {
+        crate::knob("N_SN", 1000.0) as usize
+    });
     let (assignments, sets) = (folds.assignments(0..scorers), folds.held_out_sets(scorers, MOST_SCORED_ROWS));
     // A longer or later plan must win by about the noise in the difference of two mean losses. A density
     // fitted to very few rows flatters itself, and needs more.
     let scored = rows_of(&sets).len() as f64;
     let noise = scored.sqrt().recip();
     let margin = noise * if classes { 0.1 } else { 0.1 + 2.0 * noise };
+    let lead = margin.max(CONVINCING_NATS / scored);
+    let rivals =
+        rivals.iter().map(|rival| score(problem, &sets, &|who, rows| rival.predict(who, rows), runner));
+    let rival =
+        rivals.collect::<Result<Vec<_>>>()?.iter().fold(f64::INFINITY, |least, score| least.min(score.mean));
 
-    // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
     let height = candidates.iter().map(|candidate| candidate.ladder.len()).max().unwrap_or(1);
     let (job, inner) = (runner.job("choosing the network", height as u64), runner.silent());
-    let start =
-        Standing { loss: f64::INFINITY, below: 0, members: None, gain: f64::INFINITY, climbing: true };
-    let mut standings = vec![start; candidates.len()];
+    let unknown = Score { whole: f64::INFINITY, mean: f64::INFINITY };
+    let mut standings =
+        vec![
+            Standing { score: unknown, below: 0, members: None, gain: unknown, climbing: true };
+            candidates.len()
+        ];
+    // A nat is worth more beside a small loss.
+    let unit = |standing: &Standing| if classes { standing.score.mean } else { 1.0 };
+    // Whether a costly rung could matter to the stack: the last one must have gained well, and one more such gain
+    // must bring the network near its rivals.
+    let is_promising = |standing: &Standing| {
+        let Standing { score, gain, .. } = standing;
+        gain.whole > f64::from(crate::knob("N_GAIN", 0.05)) * unit(standing)
+            && score.mean - gain.mean.max(0.0) * f64::from(crate::knob("N_PROJ", 0.7))
+                < rival + f64::from(crate::knob("N_SLACK", 0.05)) * unit(standing)
+    };
+    let is_costly = |plan: &Plan| plan.is_costly(problem.data.rows());
     for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
+        let hope = |standing: &Standing| {
+            standing.score.whole - standing.gain.whole.clamp(0.0, 1.0) * f64::from(crate::knob("N_HOPE", 0.5))
+        };
+        let mut hopes = Vec::from_iter(standings.iter().filter(|one| one.climbing).map(hope));
+        hopes.sort_by(f64::total_cmp);
         for (candidate, standing) in candidates.iter().zip(&mut standings).filter(|(_, one)| one.climbing) {
+            // The top rung costs more than all the others, and is taken on trust by a plan that is still improving.
             let Some(plan) = candidate.plan(below).filter(|_| below > 0 || candidate.ladder.len() == 1)
             else {
                 continue;
             };
+            if is_costly(&plan)
+                && standing.gain.whole.is_finite()
+                && !(hope(standing) <= hopes[0] && is_promising(standing))
+            {
+                standing.climbing = false;
+                continue;
+            }
             let (length, mut members) = (plan.recipe.steps(candidate.rows), Members::new(plan, Vec::new()));
-            let loss = match members.train(problem, &assignments, &inner) {
+            let now = match members.train(problem, &assignments, &inner) {
                 // A longer run has a gentler start, so a plan that has never yet converged may try again.
                 Err(Error::Diverged(_)) => {
                     standing.climbing = standing.members.is_none();
                     continue;
                 }
-                trained => trained.and_then(|()| held_out_loss(problem, &members, &sets, runner))?,
+                trained => trained
+                    .and_then(|()| score(problem, &sets, &|who, rows| members.predict(who, rows), runner))?,
             };
-            standing.gain = standing.loss - loss;
-            standing.climbing = standing.gain > -margin;
+            if crate::knob("RUNGS", 0.0) > 0.0 {
+                eprintln!(
+                    "RUNG {} {:?} {:.4} {:.4} {rival:.4}",
+                    members.plan().recipe.epochs,
+                    members.plan().network,
+                    now.whole,
+                    now.mean
+                );
+            }
+            standing.gain =
+                Score { whole: standing.score.whole - now.whole, mean: standing.score.mean - now.mean };
+            let gain = standing.gain.whole;
+            standing.climbing = gain > -margin;
             // A classifier's longer run wins a tie: its faults are noise, and all the members together average away
             // more of that than the scorers do.
-            if standing.gain > margin || (classes && standing.climbing) {
-                standing.climbing = standing.gain > margin || length < SETTLED_STEPS;
-                (standing.loss, standing.below, standing.members) =
-                    (standing.loss.min(loss), below, Some(members));
+            if gain > margin || (classes && standing.climbing) {
+                standing.climbing = gain > margin || length < SETTLED_STEPS;
+                standing.score = Score { whole: standing.score.whole.min(now.whole), ..now };
+                (standing.below, standing.members) = (below, Some(members));
             }
         }
-        let best = standings.iter().map(|standing| standing.loss).fold(f64::INFINITY, f64::min);
-        for standing in &mut standings {
-            standing.climbing &=
-                standing.loss.is_infinite() || standing.loss - standing.gain.max(0.0) <= best + margin;
+        let best = standings.iter().map(|standing| standing.score.whole).fold(f64::INFINITY, f64::min);
+        for Standing { score, gain, climbing, .. } in &mut standings {
+            *climbing &= score.whole.is_infinite() || score.whole - gain.whole.max(0.0) <= best + margin;
         }
         job.advance(1)?;
     }
-    let lead = margin.max(CONVINCING_NATS / scored);
     let entrants = standings.into_iter().zip(candidates);
-    let winner = entrants.reduce(|best, next| if next.0.loss < best.0.loss - lead { next } else { best });
-    let members = winner.and_then(|(standing, candidate)| match standing.members {
-        Some(members) if standing.below != 1 || standing.gain <= WORTH_A_RUNG => Some(members),
-        _ => Some(Members::new(candidate.plan(0)?, Vec::new())),
+    let winner = entrants
+        .reduce(|best, next| if next.0.score.whole < best.0.score.whole - lead { next } else { best });
+    let members = winner.and_then(|(standing, candidate)| {
+        let top = candidate.plan(0)?;
+        let worth = if is_costly(&top) {
+            standing.gain.whole > f64::from(crate::knob("N_TOPGAIN", 0.1)) * unit(&standing)
+                && standing.score.mean < rival - f64::from(crate::knob("N_TOPLEAD", 0.1)) * unit(&standing)
+        } else {
+            standing.gain.whole > WORTH_A_RUNG
+        };
+        standing.members.filter(|_| standing.below != 1 || !worth).or(Some(Members::new(top, Vec::new())))
     });
     members.ok_or_else(|| Error::Setting("there is no network to choose from".into()))
 }
 
 /// The mean loss of the rows of `sets` under the members that left them out.
-fn held_out_loss(problem: &Problem, members: &Members, sets: &[HeldOutSet], runner: &Runner) -> Result<f64> {
+fn score(
+    problem: &Problem,
+    sets: &[HeldOutSet],
+    predict: &(dyn Fn(&[usize], &Features) -> Vec<Array2<f64>> + Sync),
+    runner: &Runner,
+) -> Result<Score> {
+    let (targets, rows) = (problem.data.targets.outputs(), rows_of(sets));
     let parts = runner.map(sets.len(), |set| {
-        let each = members.predict(&sets[set].members, &problem.data.features.select(&sets[set].rows));
-        let (mean, targets) = (
-            each[1..].iter().fold(each[0].clone(), |sum, one| sum + one) / each.len() as f64,
-            members.outputs(),
-        );
-        if members.has_classes() {
+        let each = predict(&sets[set].members, &problem.data.features.select(&sets[set].rows));
+        let mean = each[1..].iter().fold(each[0].clone(), |sum, one| sum + one) / each.len() as f64;
+        if problem.has_classes() {
             return Ok(Raw::probabilities(mean));
         }
-        let number =
-            |(row, at)| RawNumber { noise: mean[[row, targets + at]], ..RawNumber::point(mean[[row, at]]) };
-        Ok(Raw::numbers(Array2::from_shape_fn(mean.slice(s![.., ..targets]).dim(), number), |_| 0.0))
+        let number = |(row, at)| RawNumber {
+            noise: mean.get((row, targets + at)).map_or(1.0, |&noise| noise),
+            ..RawNumber::point(mean[[row, at]])
+        };
+        Ok(Raw::numbers(Array2::from_shape_fn((mean.nrows(), targets), number), |_| 0.0))
     })?;
-    Ok(problem.held_out_loss(&Raw::concatenate(parts)?, &rows_of(sets)))
+    let raw = Raw::concatenate(parts)?;
+    let whole = problem.held_out_loss(&raw, &rows);
+    let squares = raw
+        .mean()
+        .indexed_iter()
+        .map(|((at, target), mean)| (problem.data.targets.at(rows[at], target) - mean).powi(2))
+        .sum::<f64>();
+    Ok(Score {
+        whole,
+        mean: if problem.has_classes() { whole } else { 0.5 * (squares / rows.len() as f64).ln() },
+    })
 }

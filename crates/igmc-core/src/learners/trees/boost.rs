@@ -36,6 +36,7 @@ pub(super) struct Booster {
     scores: Vec<f32>,
     truth: Vec<f32>,
     weights: Vec<f32>,
+    is_weighted: bool,
     splitter: AnySplitter,
     generator: Generator,
     pub forest: Forest,
@@ -75,6 +76,7 @@ impl Booster {
             scores: start.repeat(weights.len()),
             truth,
             weights,
+            is_weighted: data.weights.is_some(),
             splitter: match link.width() {
                 1 => AnySplitter::One(Splitter::new()),
                 2 | 3 => AnySplitter::Few(Splitter::new()),
@@ -99,7 +101,8 @@ impl Booster {
             return;
         }
         let (sample, width) = (self.sample(), self.link.width());
-        let count = self.recipe.sources_a_tree(self.usable.len());
+        // About 2.5 √p of p sources, in whole groups for the counting. Fewer make the trees differ, and cost less.
+        let count = 4 * (0.625 * (self.usable.len() as f32).sqrt()).round().max(2.0) as usize;
         let chosen = Vec::from_iter(self.usable.sample(&mut self.generator, count).copied());
         let (inputs, recipe, generator) =
             ((&self.binned[..], &chosen[..]), &self.recipe, &mut self.generator);
@@ -131,12 +134,12 @@ impl Booster {
         self.forest.trees.push(tree);
     }
 
-    /// A random three quarters of the rows, or half of many.
+    /// A random three quarters of the rows.
     fn sample(&mut self) -> Sample {
         let (width, mut rows) = (self.link.width(), Vec::with_capacity(self.learned));
         for first in (0..self.learned as u32).step_by(64) {
             let [one, other]: [u64; 2] = self.generator.random();
-            let mut kept = if self.recipe.halves { one } else { one | other };
+            let mut kept = one | other;
             kept &= u64::MAX >> (64 - (self.learned as u32 - first).min(64));
             while kept != 0 {
                 rows.push(first + kept.trailing_zeros());
@@ -156,7 +159,7 @@ impl Booster {
             (*mean, *truth) = (*mean - *truth, self.link.curvature(*mean));
         }
         let mut curvatures = truth;
-        if self.weights[..self.learned].iter().fold(false, |uneven, &weight| uneven | (weight != 1.0)) {
+        if self.is_weighted {
             for terms in [&mut gradients, &mut curvatures] {
                 for (terms, &row) in terms.chunks_exact_mut(width).zip(&rows) {
                     terms.iter_mut().for_each(|term| *term *= self.weights[row as usize]);

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use self::boost::Booster;
 use self::inputs::Source;
-use super::Learner;
 use super::link::Link;
+use super::{Learner, Trained};
 use crate::data::Features;
 use crate::folds::{Assignment, Folds};
 use crate::knob;
@@ -30,6 +30,14 @@ const MOST_SCORES: usize = 100;
 const STRIDE: usize = 20;
 /// The held-out rows that are enough to choose a depth and a length by.
 const SCORING_ROWS: usize = 3_000;
+
+/// A stride that gains less than this, in nats a row, is not worth its time.
+const LEAST_GAIN: f64 = 3e-4;
+/// Trees that overfit within this many may be too deep, so shallow ones are tried too.
+const SOON: usize = 250;
+const ROWS_FOR_DEEP_TREES: usize = 2_500;
+/// The most trees times scores of a member, which bounds the size of the file.
+const MOST_LEAF_SCORES: usize = 5_000;
 
 /// Boosted trees for each member.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,16 +54,7 @@ struct Recipe {
     rate: f32,
     /// Added to each leaf's curvature.
     penalty: f32,
-    halves: bool,
-    share: f32,
     trees: usize,
-}
-
-impl Recipe {
-    /// How many of so many sources one tree may split on.
-    fn sources_a_tree(&self, sources: usize) -> usize {
-        ((self.share * (sources as f32).sqrt()).ceil() as usize).min(sources)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,7 +138,7 @@ impl Trees {
             })?;
             let (loss, rows) = losses.iter().fold((0.0, 0), |sums, one| (sums.0 + one.0, sums.1 + one.1));
             grown += STRIDE;
-            if recipe.link.nats(loss, rows) < least - f64::from(knob("T_GAIN", 3e-4)) * rows as f64 {
+            if recipe.link.nats(loss, rows) < least - LEAST_GAIN * rows as f64 {
                 (least, best) = (recipe.link.nats(loss, rows), grown);
             }
             job.advance(STRIDE as u64)?;
@@ -157,27 +156,25 @@ impl Trees {
 }
 
 impl Learner for Trees {
-    fn fit(problem: &Problem, folds: &Folds, runner: &Runner) -> Result<Option<Self>> {
+    fn fit(problem: &Problem, folds: &Folds, _: &[Trained], runner: &Runner) -> Result<Option<Self>> {
         let link = Link::of(&problem.data.targets);
         if link.width() > MOST_SCORES {
             return Ok(None);
         }
+        // Deep trees find the small regions of one class. With many rows they are safe, and with one score small.
+        let deep = link == Link::Logistic && problem.data.rows() >= ROWS_FOR_DEEP_TREES;
         let usual = Recipe {
             link,
             sources: Source::all(&problem.data.features, link.width()),
-            depth: knob("T_DEPTH", 6.0) as usize,
-            rate: knob("T_RATE", 0.08)
-                * if link.width() > 2 && problem.has_classes() { knob("T_MULTI", 3.0) } else { 1.0 },
-            penalty: if problem.has_classes() { knob("T_PENC", 1.0) } else { knob("T_PEN", 3.0) },
-            halves: knob("T_HALF", 0.0) > 0.0,
-            share: knob("T_SHARE", 2.5),
-            trees: (knob("T_MOST", 1500.0) as usize).min(8_000 / link.width()),
+            depth: if deep { MOST_DEPTH } else { 6 },
+            rate: knob("T_RATE", 0.08) * if link.width() > 8 { 2.0 } else { 1.0 },
+            penalty: if problem.has_classes() { 1.0 } else { 3.0 },
+            trees: (knob("T_MOST", 1000.0) as usize).min(MOST_LEAF_SCORES / link.width()),
         };
         let scorers = folds.scorers(SCORING_ROWS);
         let (least, mut best) = Self::stopped_early(usual.clone(), problem, folds, scorers, runner)?;
-        // Trees that soon overfit may be too deep or too hasty.
-        if best.recipe.trees <= knob("T_SOON", 200.0) as usize {
-            let shallow = Recipe { depth: 3, rate: usual.rate * 0.75, ..usual };
+        if best.recipe.trees <= SOON {
+            let shallow = Recipe { depth: usual.depth / 2, rate: usual.rate * 0.75, ..usual };
             let (loss, trial) = Self::stopped_early(shallow, problem, folds, scorers, runner)?;
             best = if loss < least { trial } else { best };
         }
@@ -237,7 +234,7 @@ impl Learner for Trees {
         };
         *link == Link::new(outputs, classes)
             && (1..=MOST_DEPTH).contains(depth)
-            && *sources == Source::all(rows, width)
+            && sources.iter().all(|source| source.suits(rows, width))
             && self.members.iter().all(|forest| {
                 (forest.start.len(), forest.tables.len()) == (width, sources.len())
                     && forest.trees.iter().all(sound)

@@ -11,6 +11,9 @@ use crate::random::Generator;
 /// over many trees every edge is tried, at a quarter of the cost.
 const COARSE: usize = 64;
 
+/// The candidates that are counted side by side. Each addition waits on the last one to its bin, and these overlap.
+const TOGETHER: usize = 4;
+
 /// A source as one tree sees it.
 struct Candidate<'a> {
     source: usize,
@@ -19,6 +22,13 @@ struct Candidate<'a> {
     shift: u32,
     /// The coarse bins in use.
     count: usize,
+}
+
+impl Candidate<'_> {
+    /// The bins in use, in whole vectors.
+    fn padded(&self) -> usize {
+        self.count.next_multiple_of(8)
+    }
 }
 
 /// Finds splits from each row's `N` statistics: its gradients, and last its curvature.
@@ -55,17 +65,28 @@ impl<const N: usize> Splitter<N> {
             }
         };
         let (candidates, room) = (Vec::from_iter(chosen.iter().map(candidate)), 1 << (depth - 1));
-        self.histograms.resize(candidates.len() * room, [[0.0; N]; COARSE]);
+        self.histograms.resize(candidates.len().next_multiple_of(TOGETHER) * room, [[0.0; N]; COARSE]);
         // Only the rows on the smaller side of the last split are counted. The others are what is left.
         let mut counted = Vec::from_iter(rows.iter().zip(statistics).map(|(&row, &own)| (row, 0, own)));
         let (mut leaves, mut splits) = (vec![0_u32; rows.len()], Vec::new());
         for level in 0..depth {
             let mut best = (f32::MIN, 0, 0);
+            for (group, histograms) in
+                candidates.chunks(TOGETHER).zip(self.histograms.chunks_mut(TOGETHER * room))
+            {
+                histograms.chunks_mut(room).zip(group).for_each(|(own, candidate)| {
+                    own[(1 << level) / 2..1 << level]
+                        .iter_mut()
+                        .for_each(|histogram| histogram[..candidate.padded()].fill([0.0; N]));
+                });
+                let group = std::array::from_fn(|at| &group[at % group.len()]);
+                dispatch!(igmc_nn::simd_level(), simd => count(simd, group, &counted, histograms));
+            }
             for (place, (candidate, histograms)) in
                 candidates.iter().zip(self.histograms.chunks_mut(room)).enumerate()
             {
-                let histograms = &mut histograms[..1 << level];
-                let gains = dispatch!(igmc_nn::simd_level(), simd => gains(simd, candidate, &counted, histograms, penalty));
+                let (bins, histograms) = (candidate.padded(), &mut histograms[..1 << level]);
+                let gains = dispatch!(igmc_nn::simd_level(), simd => gains(simd, bins, histograms, penalty));
                 for (bin, &gain) in gains[..candidate.count - 1].iter().enumerate() {
                     best = if gain > best.0 { (gain, place, bin) } else { best };
                 }
@@ -92,23 +113,40 @@ impl<const N: usize> Splitter<N> {
     }
 }
 
-/// Brings a candidate's histograms down one level, and gives Σ G²/(H + penalty) over the leaves for each threshold.
+/// Adds each (row, leaf, statistics) to the histograms of some candidates, which are candidate × leaf.
+#[simd]
+fn count<S: Simd, const N: usize>(
+    _simd: S,
+    group: [&Candidate; TOGETHER],
+    counted: &[(u32, u32, [f32; N])],
+    histograms: &mut [[[f32; N]; COARSE]],
+) {
+    let (rows, room) = (group[0].bins.len(), histograms.len() / TOGETHER);
+    let bins = group.map(|candidate| &candidate.bins[..rows]);
+    let coarse = group.map(|&Candidate { offset, shift, .. }| -> [u8; 256] {
+        std::array::from_fn(|bin| ((bin + usize::from(offset)) >> shift) as u8)
+    });
+    let mut parts = histograms.chunks_exact_mut(room);
+    let histograms: [_; TOGETHER] =
+        std::array::from_fn(|_| &mut parts.next().expect("each has its room")[..room]);
+    for &(row, leaf, own) in counted {
+        for at in 0..TOGETHER {
+            let bin = usize::from(coarse[at][usize::from(bins[at][row as usize])]) % COARSE;
+            histograms[at][leaf as usize][bin].iter_mut().zip(own).for_each(|(sum, term)| *sum += term);
+        }
+    }
+}
+
+/// Completes a level's histograms, of which the smaller half have been counted, and gives Σ G²/(H + penalty) over the
+/// leaves for each of `count` thresholds.
 #[simd]
 fn gains<S: Simd, const N: usize>(
     _simd: S,
-    candidate: &Candidate,
-    counted: &[(u32, u32, [f32; N])],
+    count: usize,
     histograms: &mut [[[f32; N]; COARSE]],
     penalty: f32,
 ) -> [f32; COARSE] {
-    let (&Candidate { bins, offset, shift, count, .. }, parents) = (candidate, histograms.len() / 2);
-    let count = count.next_multiple_of(8).min(COARSE);
-    histograms[parents..].iter_mut().for_each(|histogram| histogram[..count].fill([0.0; N]));
-    for (row, leaf, own) in counted {
-        let bin = (usize::from(bins[*row as usize]) + usize::from(offset)) >> shift;
-        let sums = &mut histograms[*leaf as usize][bin % COARSE];
-        *sums = std::array::from_fn(|at| sums[at] + own[at]);
-    }
+    let parents = histograms.len() / 2;
     // Histograms are kept as running sums over the bins, which can be subtracted just as well.
     for histogram in &mut histograms[parents..] {
         let mut sums = [0.0; N];
