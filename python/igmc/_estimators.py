@@ -88,8 +88,8 @@ class Classifier(ClassifierMixin, Model):
             raise ValueError("Input y contains NaN. Leave out the rows that have no label")
         return [(names[0] if names else "y", _convert.spelled(y))]
 
-    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None, seen: list[str] | None = None) -> None:
-        super()._adopt(model, y, seen)
+    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
+        super()._adopt(model, y)
         if y is None:
             labels = _parsed(self._outputs)
         else:
@@ -137,8 +137,8 @@ def load(path: str | os.PathLike[str]) -> Regressor | Classifier:
     model = _lib.Model.load(path)
     about = json.loads(model.describe())
     settings, roles = about["settings"], about["roles"]
-    parameters = {name: settings[name] or None for name in FIT_SETTINGS}
-    parameters |= {name: roles[name] or None for name in COLUMN_ROLES}
+    parameters: dict[str, Any] = {name: settings[name] or None for name in FIT_SETTINGS}
+    parameters |= {name: roles[name] or None for name in (*COLUMN_ROLES, "missing")}
     kind = Classifier if about["task"] == "classification" else Regressor
     estimator = kind(**parameters, exact_labels=roles["exact_labels"], random_state=settings["seed"])
     estimator._adopt(model, None)
@@ -177,4 +177,4 @@ def compare(
         data, held_out, _convert.settings(**roles), chosen, threads
     )
     _convert.warn(cautions)
-    return Report(json.loads(summary), dict(plots), page, cautions + findings)
+    return Report(json.loads(summary), dict(plots), page, list(map(_lib.with_keywords, cautions + findings)))

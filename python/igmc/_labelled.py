@@ -83,15 +83,6 @@ def check_width(inputs: Any, wanted: int, estimator: str) -> None:
         raise ValueError(f"X has {width} features, but {estimator} is expecting {wanted} features as input")
 
 
-def with_ignored(offered: list[str], ignored: list[str]) -> list[str]:
-    """The columns that a saved model's fit saw. Those that it ignored have a known place only if numbered."""
-    for prefix in ("x", ""):
-        numbered = [f"{prefix}{place}" for place in range(len(offered) + len(ignored))]
-        if offered == [name for name in numbered if name not in ignored]:
-            return numbered
-    return offered
-
-
 def check_groups(fitted: str | None, given: Any, data: _lib.Data) -> None:
     """An evaluation allows for groups only if both it and the fit have them."""
     if fitted is None and given is not None:

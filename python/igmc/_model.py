@@ -22,7 +22,7 @@ Self = TypeVar("Self", bound="Model")
 
 FIT_SETTINGS = ("method", "learners", "members", "net", "preset", "epochs", "sampler", "bounds")
 COLUMN_ROLES = ("categorical", "numeric", "text", "ignore")
-ROW_ROLES = {"sample_weight": "weight", "groups": "group", "times": "time"}
+ROW_ROLES = {"sample_weight": "weight", "groups": "group", "times": "time", "counts": "count"}
 
 
 def _unlabelled(inputs: Any) -> _lib.Data:
@@ -44,6 +44,8 @@ class Model(Monitored, BaseEstimator):
         Columns to use as categories, numbers or free text, whatever they look like. An array's are x0, x1, ….
     ignore : list of str
         Columns that are not inputs.
+    missing : list
+        More values that mean "no data". "none" keeps codes such as -999 as numbers.
     exact_labels : bool
         Keep categories apart that differ only in case or spelling, and take "NA" as one.
     random_state : int or NumPy generator
@@ -69,6 +71,7 @@ class Model(Monitored, BaseEstimator):
         numeric: Sequence[str] | None = None,
         text: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        missing: Any = None,
         exact_labels: bool = False,
         random_state: int | np.random.RandomState | np.random.Generator | None = 0,
         n_jobs: int | None = None,
@@ -85,6 +88,7 @@ class Model(Monitored, BaseEstimator):
         self.categorical = categorical
         self.numeric = numeric
         self.ignore = ignore
+        self.missing = missing
         self.exact_labels = exact_labels
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -98,17 +102,12 @@ class Model(Monitored, BaseEstimator):
         """The checked targets as columns."""
         raise NotImplementedError
 
-    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None, seen: list[str] | None = None) -> None:
-        """Takes on a model that was fitted to the array `y`, or else has its labels from a file.
-
-        `seen` names the columns of X, with those that were ignored.
-        """
+    def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
+        """Takes on a model that was fitted to the array `y`, or else has its labels from a file."""
         about = json.loads(model.describe())
         self._model, self._outputs, self._roles = model, about["outputs"], about["roles"]
         self._offered: list[str] = about["columns"]
-        self._seen = (
-            seen if seen and self._offered else _labelled.with_ignored(self._offered, self._roles["ignore"])
-        )
+        self._seen: list[str] = about["seen"]
         self.n_features_in_: int = about["image_size"] or len(self._seen)
         #: What `igmc info` shows.
         self.facts_: dict[str, str] = dict(about["facts"])
@@ -139,6 +138,8 @@ class Model(Monitored, BaseEstimator):
     ) -> tuple[_lib.Data, NDArray[Any] | None, dict[str, Any]]:
         """The data with its labels, the targets if they are an array, and the roles of its columns."""
         chosen: dict[str, Any] = {"task": self._task, "exact_labels": bool(self.exact_labels)}
+        if self.missing is not None:
+            chosen["missing"] = [str(value) for value in np.array(self.missing, dtype=object).ravel()]
         for role in COLUMN_ROLES:
             columns = getattr(self, role)
             chosen[role] = [columns] if isinstance(columns, str) else list(() if columns is None else columns)
@@ -172,6 +173,7 @@ class Model(Monitored, BaseEstimator):
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
         executor: Executor | None = None,
+        counts: ArrayLike | None = None,
     ) -> Self:
         """Fits to an array, a pandas, Polars or Arrow table, a dict, a list of dicts, images, or a file.
 
@@ -180,8 +182,11 @@ class Model(Monitored, BaseEstimator):
 
         Rows of one of the `groups` are never parted by an internal split, and with `times` splits follow the
         order of the rows. With an `executor` the networks are trained on its workers, to the same result.
+        `counts` says how many observations each row stands for; `sample_weight` only how much it matters.
         """
-        data, values, roles = self._labelled(X, y, weight=sample_weight, group=groups, time=times)
+        data, values, roles = self._labelled(
+            X, y, weight=sample_weight, group=groups, time=times, count=counts
+        )
         if values is not None and len(values) == 1:
             raise ValueError("there is only 1 sample, which is too few to learn from")
         chosen = _convert.settings(**roles), _convert.settings(**self._fit_settings())
@@ -191,11 +196,7 @@ class Model(Monitored, BaseEstimator):
         else:
             with contextlib.closing(MemberTrainer(executor)) as trainer:
                 model = _lib.Model.fit(data, *chosen, trainer, max(threads or 1, trainer.capacity))
-        seen = _lib.describe_data(data)[1]
-        if values is None:
-            apart = json.loads(model.describe())["roles"]
-            seen = [name for name in seen if name not in [*apart["target"], apart["group"], apart["weight"]]]
-        self._adopt(model, values, seen)
+        self._adopt(model, values)
         _convert.warn(self.notes_)
         return self
 
@@ -224,9 +225,9 @@ class Model(Monitored, BaseEstimator):
         """Each row's distribution. A frame's columns are matched by name, and an array's by position."""
         inputs, threads = self._inputs(X), _convert.thread_count(self.n_jobs)
         if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
-            return Prediction(self._model.predict_matrix(inputs, threads), *self._naming())
+            return Prediction(self._model.predict_matrix(inputs, threads), *self._naming())._of(X, threads)
         data = _unlabelled(inputs)
-        prediction = Prediction(self._model.predict(data, threads), *self._naming())._of(X)
+        prediction = Prediction(self._model.predict(data, threads), *self._naming())._of(X, threads)
         prediction._groups = self._model.groups(data)
         return prediction
 
@@ -357,4 +358,4 @@ class Model(Monitored, BaseEstimator):
         share = None if part is None else tuple(_convert.count("part", number) for number in part)
         chosen = _convert.settings(**settings)
         result = _lib.retrain_model(self._model, training, asked, chosen, learner, checkpoint, share, threads)
-        return None if result is None else Retrained(result, *self._naming())._of(queries)
+        return None if result is None else Retrained(result, *self._naming())._of(queries, threads)

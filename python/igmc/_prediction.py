@@ -41,11 +41,13 @@ class Prediction:
         self._places = places
         self._default_columns: dict[str, NDArray[Any]] | None = None
         self._index: Any = None
+        self._threads: int | None = None
         # A key of each row's group, if the model was fitted with groups and the rows came with them.
         self._groups: list[int] | None = None
 
-    def _of(self: Self, X: Any) -> Self:
+    def _of(self: Self, X: Any, threads: int | None = None) -> Self:
         """Takes the index of a pandas frame, so that a join puts each result on its own row."""
+        self._threads = threads
         self._index = X.index if hasattr(X, "iloc") else None
         return self
 
@@ -84,6 +86,7 @@ class Prediction:
         if not isinstance(key, str):
             rows = np.arange(len(self))[key].reshape(-1).tolist()
             part = Prediction(self._inner.select(rows), self._names, self.classes, self._places)
+            part._threads = self._threads
             part._index = None if self._index is None else self._index[rows]
             part._groups = None if self._groups is None else [self._groups[row] for row in rows]
             return part
@@ -162,7 +165,9 @@ class Prediction:
         """
         sets, firsts = _numbered(np.zeros(len(self)) if by is None else by)
         keys = self._groups if groups is None else _numbered(groups)[0]
-        sums = dict(self._inner.totals(self._names, sets, keys, level, _convert.count("seed", seed)))
+        sums = dict(
+            self._inner.totals(self._names, sets, keys, level, _convert.count("seed", seed), self._threads)
+        )
         named = {} if by is None else {getattr(by, "name", None) or "by": np.asarray(by)[firsts]}
         return named | {
             name: np.asarray(values, int if name == "rows" else float) for name, values in sums.items()
@@ -173,7 +178,7 @@ class Prediction:
         return np.array(self._inner.ranking(by), dtype=np.intp)
 
     def _raw_columns(self, settings: str) -> list[tuple[str, Any]]:
-        return self._inner.columns(self._names, settings)
+        return self._inner.columns(self._names, settings, self._threads)
 
     def columns(
         self,
@@ -223,7 +228,9 @@ class Prediction:
             truth = _convert.floats(values[:, None] if values.ndim == 1 else values, "y", 2)
         else:
             truth = _convert.class_codes(y, self._library_classes())
-        return json.loads(self._inner.metrics(truth, _convert.settings(level=level, bins=bins)))
+        return json.loads(
+            self._inner.metrics(truth, _convert.settings(level=level, bins=bins), self._threads)
+        )
 
 
 def _numbered(values: ArrayLike) -> tuple[list[int], list[int]]:

@@ -85,12 +85,10 @@ def sources(table, schema):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_source_gives_the_same_model_and_the_same_predictions(seed):
-    table, schema = random_table(seed)
-    del table["flag"]
-    forms = list(sources(table, schema.remove(schema.get_field_index("flag"))))
+    forms = list(sources(*random_table(seed)))
     first = igmc.Regressor(**SMALL).fit(*forms[0])
     expected = first.predict(forms[0][0])
-    assert first.n_features_in_ == 10 and "left out" not in first.facts_
+    assert first.n_features_in_ == 11 and "left out" not in first.facts_
     for place, (X, y) in enumerate(forms):
         model = igmc.Regressor(**SMALL).fit(X, y)
         assert (place, model.facts_["inputs"]) == (place, first.facts_["inputs"])
@@ -167,11 +165,10 @@ def test_durations_are_not_taken_for_numbers_of_an_unknown_unit():
     model = igmc.Regressor(**SMALL).fit({"wait": minutes}, minutes)
     with pytest.raises(ValueError, match="unit of the numbers in training"):
         model.predict({"wait": pd.to_timedelta(minutes, "min")})
+    in_days = igmc.Regressor(**SMALL).fit(minutes[:, None], minutes * 60 / 86_400)
     for unit in ("s", "ns"):
-        timed = igmc.Regressor(net="linear").fit(
-            minutes[:, None], pd.to_timedelta(minutes, "min").as_unit(unit)
-        )
-        assert timed.predict([[10.0]]) == pytest.approx(10 / 1440, rel=0.01)
+        timed = igmc.Regressor(**SMALL).fit(minutes[:, None], pd.to_timedelta(minutes, "min").as_unit(unit))
+        assert timed.facts_["data hash"] == in_days.facts_["data hash"]
 
 
 def test_durations_that_a_workbook_holds_as_plain_days_agree_with_the_rest():

@@ -91,8 +91,8 @@ impl Predictor {
     /// The distribution of each row's target, in the target's own units.
     pub fn predict(&self, features: &Features, runner: &Runner) -> Result<Prediction> {
         self.check_shape(features)?;
-        let of_block =
-            |rows: &Features| self.calibrator.apply(self.in_own_units(self.posterior().raw(rows)?), rows);
+        let model = |rows: &Features| Ok(self.in_own_units(self.posterior().raw(rows)?));
+        let of_block = |rows: &Features| self.calibrator.apply_to(rows, &model);
         let prediction = Prediction::concatenate(by_block(features, runner, of_block)?)?;
         prediction.check().map(|()| prediction)
     }
@@ -100,12 +100,13 @@ impl Predictor {
     /// Row × output: the class probabilities or predictions of [`predict`](Self::predict), without the cost of the rest.
     pub fn means(&self, features: &Features, runner: &Runner) -> Result<Array2<f64>> {
         self.check_shape(features)?;
-        let of_block = |rows: &Features| {
+        let model = |rows: &Features| {
             let whole = self.calibrator.means_need_strangeness();
             let raw =
                 if whole { self.posterior().raw(rows) } else { self.posterior().raw_without_curvature(rows) };
-            self.calibrator.means(self.in_own_units(raw?), rows)
+            Ok(self.in_own_units(raw?))
         };
+        let of_block = |rows: &Features| self.calibrator.means_of(rows, &model);
         Ok(joined(&by_block(features, runner, of_block)?))
     }
 

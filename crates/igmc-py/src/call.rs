@@ -32,6 +32,7 @@ pub fn with_keywords(message: &str) -> String {
             "weight" => "sample_weight",
             "group" => "groups",
             "time" => "times",
+            "count" => "counts",
             "target" => "y",
             name => name,
         };

@@ -209,6 +209,7 @@ impl Model {
                 "task": encoder.task(),
                 "outputs": encoder.output_names(),
                 "columns": encoder.offered(),
+                "seen": encoder.seen(),
                 "image_size": encoder.image_shape().map(igmc::Shape::size),
                 "left_out": encoder.left_out(),
                 "learners": model.predictor().learners(),

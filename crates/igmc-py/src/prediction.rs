@@ -141,6 +141,7 @@ impl Prediction {
     }
 
     /// `sets` numbers each row's total.
+    #[allow(clippy::too_many_arguments)]
     fn totals<'py>(
         &self,
         py: Python<'py>,
@@ -149,8 +150,9 @@ impl Prediction {
         groups: Option<Vec<u64>>,
         level: f64,
         seed: u64,
+        threads: Option<usize>,
     ) -> PyResult<Vec<(String, Values<'py>)>> {
-        let columns = watched(py, None, |runner| {
+        let columns = watched(py, threads, |runner| {
             let count = sets.iter().max().map_or(0, |last| last + 1);
             igmc::memory::ensure(count * names.len() * Totals::BYTES_EACH, "so many totals")?;
             let mut totals = Vec::from_iter((0..names.len()).map(|target| Totals::new(target, seed)));
@@ -165,10 +167,11 @@ impl Prediction {
         py: Python<'py>,
         names: Vec<String>,
         chosen: &str,
+        threads: Option<usize>,
     ) -> PyResult<Vec<(String, Values<'py>)>> {
         let chosen = settings(chosen)?;
         let work = |runner: &_| self.0.columns(&names, &chosen, runner);
-        let columns = watched_unless(self.0.rows() <= FEW_ROWS, py, None, work)?;
+        let columns = watched_unless(self.0.rows() <= FEW_ROWS, py, threads, work)?;
         Ok(named(py, columns))
     }
 
@@ -181,9 +184,9 @@ impl Prediction {
         self.0.strangeness.clone().map(|scores| scores.into_pyarray(py))
     }
 
-    fn metrics(&self, py: Python, truth: Truth, chosen: &str) -> PyResult<String> {
+    fn metrics(&self, py: Python, truth: Truth, chosen: &str, threads: Option<usize>) -> PyResult<String> {
         let (targets, chosen) = (truth.targets(self.0.distribution.outputs()), settings(chosen)?);
-        watched(py, None, |runner| json(&Metrics::new(&self.0, &targets, &chosen, runner)?))
+        watched(py, threads, |runner| json(&Metrics::new(&self.0, &targets, &chosen, runner)?))
     }
 }
 

@@ -22,6 +22,7 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "there is only one")]
 enum Job {
     Estimate { values: PathBuf, settings: EstimateSettings },
     Read { path: PathBuf },

@@ -23,6 +23,7 @@
 //! # Ok::<(), igmc_core::Error>(())
 //! ```
 
+mod blanks;
 pub(crate) mod bounds;
 pub(crate) mod classes;
 mod fit;
@@ -105,7 +106,11 @@ impl Calibrator {
     /// The calibrated prediction of `rows`, of which the model said `raw`.
     pub fn apply(&self, raw: Raw, rows: &Features) -> Result<Prediction> {
         self.check_fits(&raw, rows)?;
-        let mut prediction = self.adjusted(self.shift.apply(raw), rows, &self.places(rows));
+        Ok(self.ranked(self.adjusted(self.shift.apply(raw), rows, &self.places(rows)), rows))
+    }
+
+    /// Adds the novelty and the sets.
+    fn ranked(&self, mut prediction: Prediction, rows: &Features) -> Prediction {
         if let Some((ranks, scores)) = self.novelty.as_ref().zip(prediction.strangeness.as_mut()) {
             // An unseen category is as novel as such are rare in its column, however sure the rest make the model.
             for (row, share) in rows.sparse().unseen_shares() {
@@ -117,7 +122,7 @@ impl Calibrator {
             prediction.novelty = Some(ranks.novelty(scores));
         }
         prediction.set_calibration.clone_from(&self.sets);
-        Ok(prediction)
+        prediction
     }
 
     /// Row × output: the probabilities or predictions that [`apply`](Self::apply) would give, at less cost.
@@ -161,11 +166,17 @@ impl Calibrator {
     }
 
     /// The distribution and the strangeness.
-    fn adjusted(
+    fn adjusted(&self, raw: Raw, rows: &Features, places: &[Place]) -> Prediction {
+        self.widened(raw, rows, places, None)
+    }
+
+    /// The same with a further variance, row × target, for numbers.
+    fn widened(
         &self,
         Raw { outputs, mut strangeness }: Raw,
         rows: &Features,
         places: &[Place],
+        further: Option<&Array2<f64>>,
     ) -> Prediction {
         let reference = self.reference.as_ref();
         let doubts = Vec::from_iter(
@@ -182,10 +193,11 @@ impl Calibrator {
                 noise::mixture(noises, &numbers, has_epistemic).into()
             }
             (Adjustment::Shapes(targets), RawOutputs::Numbers { numbers, has_epistemic }) => {
-                let each = targets
-                    .iter()
-                    .zip(numbers.columns())
-                    .map(|(target, said)| target.cells(&said.to_vec(), rows, &doubts));
+                let each = targets.iter().zip(numbers.columns()).enumerate().map(|(at, (target, said))| {
+                    let unit = target.prior_variance.max(f64::MIN_POSITIVE);
+                    let doubt = |row: usize| doubts[row] + further.map_or(0.0, |all| all[[row, at]] / unit);
+                    target.cells(&said.to_vec(), rows, &Vec::from_iter((0..doubts.len()).map(doubt)))
+                });
                 let each = Vec::from_iter(each);
                 let shaped = Shaped {
                     cells: Array2::from_shape_fn(numbers.dim(), |(row, target)| each[target][row]),

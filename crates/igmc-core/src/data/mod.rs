@@ -1,9 +1,11 @@
 //! Encoded data: the numbers that methods learn from.
 
+mod blanks;
 mod sparse;
 
 use igmc_nn::Shape;
 
+pub(crate) use self::blanks::{Blanks, Fillings, Place};
 pub(crate) use self::sparse::{Levels, Sparse, UNSEEN, Words};
 use crate::{Error, Result};
 
@@ -15,6 +17,7 @@ pub struct Features {
     alarms: usize,
     values: Vec<f32>,
     sparse: Sparse,
+    blanks: Blanks,
 }
 
 impl Features {
@@ -34,7 +37,14 @@ impl Features {
             return Err(Error::Data(format!("row {row}, input {column} is {value}; inputs must be finite")));
         }
         let continuous = if shape.is_image() { 0 } else { size };
-        Ok(Self { shape, continuous, alarms: 0, values, sparse: Sparse::default() })
+        Ok(Self {
+            shape,
+            continuous,
+            alarms: 0,
+            values,
+            sparse: Sparse::default(),
+            blanks: Blanks::default(),
+        })
     }
 
     /// Marks only the first `columns` as continuous, and the rest as indicators.
@@ -100,7 +110,7 @@ impl Features {
     /// A copy of the given rows, in that order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let values = select_rows(&self.values, self.shape.size(), rows);
-        Self { values, sparse: self.sparse.select(rows), ..*self }
+        Self { values, sparse: self.sparse.select(rows), blanks: self.blanks.select(rows), ..*self }
     }
 
     /// These rows and then `more`, which were encoded the same way.
@@ -108,7 +118,12 @@ impl Features {
         let mut sparse = self.sparse.clone();
         sparse.codes.extend(&more.sparse.codes);
         sparse.words.extend_from_slice(&more.sparse.words);
-        Self { values: [self.values(), more.values()].concat(), sparse, ..*self }
+        let mut blanks = self.blanks.clone();
+        if more.has_blanks() {
+            blanks.rows.resize(self.rows(), None);
+            blanks.rows.extend_from_slice(&more.blanks.rows);
+        }
+        Self { values: [self.values(), more.values()].concat(), sparse, blanks, ..*self }
     }
 
     /// Moves input i by half a unit down in row 2i and up in row 2i + 1. If it is the indicator of a category, the

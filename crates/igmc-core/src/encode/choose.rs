@@ -52,6 +52,8 @@ pub(super) fn choose(column: Column, roles: &Roles, targets: &Targets, offered: 
     let kind = match (categorical, numeric) {
         (true, _) => Kind::Text,
         (_, true) => Kind::Number,
+        // Other sources give them as 1 and 0.
+        _ if column.holds_truths() => Kind::Number,
         // An identifier such as an invoice number often has a letter in a few rows, which is no mistake.
         _ => column
             .kind()

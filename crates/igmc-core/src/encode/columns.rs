@@ -7,22 +7,21 @@
 use std::ops::Range;
 
 use igmc_nn::Shape;
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{ArrayView1, ArrayView2, CowArray};
 use serde::Serialize;
 
-use super::choose::{Choice, choose};
 use super::code::{Code, Usage};
+use super::no_data::NoData;
 use super::scale::Scale;
 use super::text::Vocabulary;
-use super::{LeftOut, Roles};
-use crate::data::{Features, Sparse, Targets, Words};
-use crate::table::{Column, Data, Kind, Spelling, Table, list, quote};
-use crate::{Error, Result, Runner};
+use crate::data::{Features, Sparse, Words};
+use crate::table::{Column, Kind, Spelling, Table, quote};
+use crate::{Error, Result};
 
 /// The value of a raised alarm.
 const ALARM: f32 = 3.0;
 /// Columns share alarms beyond this many, since each costs as much as any input.
-const MOST_ALARMS: usize = 4;
+pub(super) const MOST_ALARMS: usize = 4;
 
 /// A column that a model uses.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,13 +38,21 @@ pub struct InputColumn {
     pub derived: Vec<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[doc(hidden)]
 pub struct ColumnsEncoder {
     pub offered: Vec<String>,
     /// The continuous ones come first.
     pub columns: Vec<CodedColumn>,
     pub alarms: usize,
+    /// The offered columns with those that were ignored, in the table's order. It is empty if none were.
+    pub seen: Vec<String>,
+    /// For each offered column, its codes of no data. Format 1 has none of these lists.
+    pub no_data: Vec<NoData>,
+    /// For each, what a blank might have been, unless the model has learned its blanks.
+    pub plausible: Vec<Vec<f64>>,
+    /// Whether near copies of a row are to share a fold.
+    pub joins_copies: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,84 +66,25 @@ pub struct CodedColumn {
 }
 
 /// Where a column's inputs are in an encoded row.
-struct Slots {
-    values: Range<usize>,
-    missing: Option<usize>,
-    alarm: Option<usize>,
+pub(super) struct Slots {
+    pub values: Range<usize>,
+    pub missing: Option<usize>,
+    pub alarm: Option<usize>,
 }
 
 impl ColumnsEncoder {
-    pub(super) fn fit(
-        data: &Data,
-        roles: &Roles,
-        targets: &Targets,
-        runner: &Runner,
-        left_out: &mut Vec<LeftOut>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
-        let taken = roles.target.iter().chain(&roles.ignore).chain(&roles.group).chain(&roles.weight);
-        // A table may have a column of the same name as one of the labels, such as `x0`.
-        let in_labels = |name| data.labels.as_ref().is_some_and(|labels| labels.names().contains(name));
-        let taken: Vec<_> = taken.filter(|name| !(data.table.origin.unnamed && in_labels(name))).collect();
-        let offered: Vec<_> =
-            data.table.columns().filter(|column| !taken.iter().any(|name| *name == column.name())).collect();
-        let choices =
-            runner.map(offered.len(), |position| choose(offered[position], roles, targets, offered.len()))?;
-
-        let mut ordered = Vec::new();
-        for (position, (choice, column)) in choices.into_iter().zip(&offered).enumerate() {
-            match choice {
-                Choice::Use { code, derived, has_missing, order, note } => {
-                    // Fails now, and not at prediction, if the name does not single the column out.
-                    data.table.column(column.name())?;
-                    notes.extend(note);
-                    ordered.push((order, CodedColumn { position, code, has_missing }));
-                    ordered.extend(
-                        derived
-                            .into_iter()
-                            .map(|code| (order, CodedColumn { position, code, has_missing: false })),
-                    );
-                }
-                Choice::LeaveOut("empty") if column.name().starts_with("Unnamed: ") => {}
-                Choice::LeaveOut(reason) | Choice::Doubt(reason, _) => {
-                    let remedy = if let Choice::Doubt(_, flag) = choice {
-                        format!(" ({flag} keeps it)")
-                    } else {
-                        String::new()
-                    };
-                    notes.push(format!("left out {}: it is {reason}{remedy}", quote(column.name())));
-                    left_out.push(LeftOut { column: column.name().into(), reason: reason.into() });
-                }
-            }
-        }
-        if ordered.is_empty() {
-            let reasons = left_out.iter().map(|out| format!("; {} is {}", quote(&out.column), out.reason));
-            let (targets, reasons) = (list(&roles.target), reasons.take(5).collect::<String>());
-            return Err(Error::Data(format!("there is no input column to predict {targets} from{reasons}")));
-        }
-        // Ordered by content, so that neither the order of the columns nor their names change the model.
-        ordered.sort_by(|(a, first), (b, second)| {
-            let continuous_first = second.code.is_continuous().cmp(&first.code.is_continuous());
-            continuous_first.then(a[0].total_cmp(&b[0])).then(a[1].total_cmp(&b[1]))
-        });
-        Ok(Self {
-            offered: offered.iter().map(|column| column.name().into()).collect(),
-            alarms: ordered.len().min(MOST_ALARMS),
-            columns: ordered.into_iter().map(|(_, column)| column).collect(),
-        })
-    }
-
     pub(super) fn unscaled(width: usize) -> Self {
         let usage = Usage::Continuous(Scale::IDENTITY);
         let code = Code::Values { kind: Kind::Number, spelling: Spelling::default(), usage };
         let column = |position| CodedColumn { position, code: code.clone(), has_missing: false };
         let offered = (0..width).map(Table::default_name).collect();
-        Self { offered, columns: (0..width).map(column).collect(), alarms: 0 }
+        Self { offered, columns: (0..width).map(column).collect(), ..Self::default() }
     }
 
     pub(super) fn is_consistent(&self) -> bool {
         self.alarms <= MOST_ALARMS
             && self.width() > 0
+            && self.can_fill()
             && self
                 .columns
                 .iter()
@@ -153,7 +101,7 @@ impl ColumnsEncoder {
         self.columns.iter().map(own).sum::<usize>() + self.alarms
     }
 
-    fn slots(&self) -> Vec<Slots> {
+    pub(super) fn slots(&self) -> Vec<Slots> {
         let (mut next, first_alarm) = (self.continuous(), self.width() - self.alarms);
         let mut take = |count| {
             next += count;
@@ -232,7 +180,7 @@ impl ColumnsEncoder {
         } else {
             Vec::new()
         };
-        self.assemble(
+        self.of_values(
             table.rows(),
             &Vec::from_iter(values.iter().map(|values| ArrayView1::from(&**values))),
             words,
@@ -260,10 +208,29 @@ impl ColumnsEncoder {
             return self.encode(&Table::from_matrix(matrix), &mut Vec::new());
         }
         let values: Vec<_> = self.columns.iter().map(|column| matrix.column(column.position)).collect();
-        self.assemble(matrix.nrows(), &values, Vec::new())
+        self.of_values(matrix.nrows(), &values, Vec::new())
     }
 
-    fn assemble(&self, rows: usize, values: &[ArrayView1<f64>], words: Vec<Words>) -> Result<Features> {
+    /// Encodes what each of our columns has read, in which codes of no data are blanks.
+    fn of_values(&self, rows: usize, values: &[ArrayView1<f64>], words: Vec<Words>) -> Result<Features> {
+        let mut values = Vec::from_iter(values.iter().map(|values| CowArray::from(values.view())));
+        for (values, column) in values.iter_mut().zip(&self.columns) {
+            if let Some(no_data) = self.no_data.get(column.position)
+                && values.iter().any(|&value| no_data.covers(value))
+            {
+                values.mapv_inplace(|value| if no_data.covers(value) { f64::NAN } else { value });
+            }
+        }
+        let values = Vec::from_iter(values.iter().map(|values| values.view()));
+        Ok(self.assemble(rows, &values, words)?.with_blanks(self.blanks(rows, &values)?))
+    }
+
+    pub(super) fn assemble(
+        &self,
+        rows: usize,
+        values: &[ArrayView1<f64>],
+        words: Vec<Words>,
+    ) -> Result<Features> {
         let (width, slots) = (self.width(), self.slots());
         // Rows filled together, so that they stay in the cache while every column visits them.
         let together = (32_768 / width).clamp(16, 128);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::code::Code;
+use super::no_data::NoData;
 use super::{Encoder, Inputs};
 use crate::Result;
 use crate::data::Targets;
@@ -13,13 +14,17 @@ use crate::table::{Column, Data, Kind, Spelling, Table};
 pub(crate) struct Source<'a> {
     pub column: Column<'a>,
     code: &'a Code,
+    no_data: Option<&'a NoData>,
 }
 
 impl<'a> Source<'a> {
     /// The numbers or dates as the model reads them, if that is what the column holds.
     pub fn numbers(self) -> Option<Result<Cow<'a, [f64]>>> {
-        matches!(self.code, Code::Values { .. })
-            .then(|| self.code.read(self.column, &mut Spelling::default()))
+        let is_code = |value: f64| self.no_data.is_some_and(|no_data| no_data.covers(value));
+        matches!(self.code, Code::Values { .. }).then(|| {
+            let values = self.code.read(self.column, &mut Spelling::default())?;
+            Ok(values.iter().map(|&value| if is_code(value) { f64::NAN } else { value }).collect())
+        })
     }
 
     pub fn has_categories(self) -> bool {
@@ -34,7 +39,14 @@ impl Encoder {
         let mut all: Vec<_> = encoder.columns.iter().zip(encoder.sources(table)?).collect();
         all.retain(|(coded, _)| !matches!(coded.code, Code::Derived { .. }));
         all.sort_by_key(|(coded, _)| coded.position);
-        Ok(all.into_iter().map(|(coded, column)| Source { column, code: &coded.code }).collect())
+        Ok(all
+            .into_iter()
+            .map(|(coded, column)| Source {
+                column,
+                code: &coded.code,
+                no_data: encoder.no_data.get(coded.position),
+            })
+            .collect())
     }
 
     /// The rows of `data` that have a target, and those targets, unless no row has one. A class that training
@@ -48,7 +60,7 @@ impl Encoder {
         {
             return Ok(None);
         }
-        let mut found = self.targets.encode(data, &mut Vec::new())?;
+        let mut found = self.targets.encode(&self.blanked(data), &mut Vec::new())?;
         if let Targets::Classes { labels, count } = &mut found.targets {
             found.rows.extend(found.unseen);
             labels.resize(found.rows.len(), *count as u32);

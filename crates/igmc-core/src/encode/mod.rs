@@ -1,10 +1,15 @@
 //! From tables and images to the numbers that methods learn from, the same way in training and after it.
 
+mod arrange;
 mod choose;
 mod code;
 mod columns;
+mod copies;
+mod counts;
 mod derived;
+mod fillings;
 mod inputs;
+mod no_data;
 mod pixels;
 mod roles;
 mod scale;
@@ -15,11 +20,14 @@ pub(crate) mod parts {
     pub use super::Inputs;
     pub use super::code::{Code, Part as DerivedPart, Usage};
     pub use super::columns::{CodedColumn, ColumnsEncoder};
+    pub use super::no_data::NoData;
     pub use super::pixels::PixelsEncoder;
     pub use super::scale::{Asinh, Scale};
     pub use super::targets::{TargetValues, TargetsEncoder};
     pub use super::text::Vocabulary;
 }
+
+use std::borrow::Cow;
 
 use igmc_nn::Shape;
 use ndarray::ArrayView2;
@@ -27,13 +35,14 @@ use serde::Serialize;
 
 use self::columns::ColumnsEncoder;
 pub use self::columns::InputColumn;
+pub use self::counts::MOST_COUNTED;
 pub(crate) use self::inputs::Source;
 use self::pixels::PixelsEncoder;
 pub use self::roles::{Roles, Task};
 pub use self::targets::MOST_CLASSES;
 use self::targets::{FoundTargets, TargetsEncoder};
-use crate::data::{Dataset, Features};
-use crate::table::{Data, Images, Pixels, Spelling, counted};
+use crate::data::{Dataset, Dependence, Features};
+use crate::table::{Data, Images, Pixels, Spelling, Table, counted};
 use crate::{Error, Result, Runner};
 
 /// A column that is not an input although no role said so.
@@ -84,6 +93,7 @@ impl Encoder {
         let mut notes = Vec::new();
         let (encoder, rows) = Self::choose(&mut data, roles, runner, &mut notes)?;
         let dataset = encoder.training_set(&data)?;
+        notes.extend(encoder.note_on_copies(&dataset));
         Ok((encoder, Encoded { dataset, rows, unseen: Vec::new(), notes }))
     }
 
@@ -100,6 +110,8 @@ impl Encoder {
             return Err(Error::Data(format!("{name} has no rows to learn from")));
         }
         let roles = roles.resolve(data)?;
+        roles.blank_named(data);
+        let counted = roles.spell_out_counts(data)?;
         let weighted = roles.weighted_rows(data, notes)?;
         let weighted = weighted.inspect(|rows| data.retain(rows));
         let targets = TargetsEncoder::fit(data, &roles, notes)?;
@@ -107,8 +119,8 @@ impl Encoder {
         if rows.len() < data.rows() {
             data.retain(&rows);
         }
-        if let Some(weighted) = weighted {
-            rows.iter_mut().for_each(|row| *row = weighted[*row]);
+        for earlier in [weighted, counted].into_iter().flatten() {
+            rows.iter_mut().for_each(|row| *row = earlier[*row]);
         }
         let mut left_out = Vec::new();
         let inputs = match &data.images {
@@ -156,6 +168,7 @@ impl Encoder {
 
     /// The same for the next rows of a file. `earlier` starts empty, and keeps how each column has been spelled.
     pub fn further_features(&self, data: &Data, earlier: &mut Vec<Spelling>) -> Result<Features> {
+        let data = &*self.blanked(data);
         match (&self.inputs, &data.images) {
             (Inputs::Columns(columns), None) => columns.encode(&data.table, earlier),
             (Inputs::Pixels(pixels), Some(images)) => pixels.encode(images),
@@ -178,6 +191,9 @@ impl Encoder {
             return Err(Error::Data(format!("the matrix has {given}, but the model was fitted on {width}")));
         }
         match &self.inputs {
+            Inputs::Columns(_) if self.roles.names_missing() => {
+                self.features(&Table::from_matrix(matrix).into())
+            }
             Inputs::Columns(columns) => columns.encode_matrix(matrix),
             Inputs::Pixels(pixels) => {
                 let values = matrix.iter().map(|&value| value as f32).collect();
@@ -186,26 +202,62 @@ impl Encoder {
         }
     }
 
-    /// The inputs and targets of `data`, as independent rows of equal weight.
+    /// `data` with the values that `--missing` names blank.
+    fn blanked<'a>(&self, data: &'a Data) -> Cow<'a, Data> {
+        let mut data = Cow::Borrowed(data);
+        if self.roles.names_missing() {
+            self.roles.blank_named(data.to_mut());
+        }
+        data
+    }
+
+    /// The inputs and targets of `data`, as independent rows of equal weight. A row with a count is repeated.
     pub fn labelled(&self, data: &Data) -> Result<Encoded> {
         let mut notes = Vec::new();
-        let found = self.targets.encode(data, &mut notes)?;
+        let mut found = self.targets.encode(&self.blanked(data), &mut notes)?;
+        if let Some(rows) = self.roles.repeated(data, &found.rows)? {
+            let places = rows.iter().map(|row| found.rows.partition_point(|other| other < row));
+            found.targets = found.targets.select(&Vec::from_iter(places));
+            (found.rows, found.unseen) =
+                (rows, self.roles.repeated(data, &found.unseen)?.unwrap_or_default());
+        }
         let mut features = self.features(data)?;
-        if found.rows.len() < features.rows() {
+        if !found.rows.iter().copied().eq(0..features.rows()) {
             features = features.select(&found.rows);
         }
         let dataset = Dataset::new(features, found.targets);
         Ok(Encoded { dataset, rows: found.rows, unseen: found.unseen, notes })
     }
 
-    /// `data` as training sees it, with its weights and its groups or times.
+    /// `data` as training sees it, with its weights and its groups or times. Without those, near copies of a row
+    /// are a group.
     pub fn training_set(&self, data: &Data) -> Result<Dataset> {
         if let Some(rows) = self.roles.weighted_rows(data, &mut Vec::new())? {
             return self.training_set(&data.select(&rows));
         }
         let Encoded { dataset, rows, .. } = self.labelled(data)?;
         let (weights, dependence) = (self.roles.weights(data, &rows)?, self.roles.dependence(data, &rows)?);
+        let dependence = match (dependence, &self.inputs) {
+            (Dependence::None, Inputs::Columns(columns)) if columns.joins_copies => {
+                let copies = copies::near_copies(&columns.comparable(&dataset.features), &dataset.targets);
+                copies.map_or(Dependence::None, Dependence::Groups)
+            }
+            (dependence, _) => dependence,
+        };
         Ok(Dataset { weights, dependence, ..dataset })
+    }
+
+    /// Says so if the groups of a [`training_set`](Self::training_set) are near copies.
+    pub fn note_on_copies(&self, dataset: &Dataset) -> Option<String> {
+        let (Dependence::Groups(groups), None) = (&dataset.dependence, &self.roles.group) else {
+            return None;
+        };
+        Some(format!(
+            "the {} rows are near copies of {}, so copies are held out together; if they are repeated measurements, \
+             name the column of their subjects in --group",
+            groups.len(),
+            groups.iter().max()? + 1
+        ))
     }
 
     /// Whether the targets are classes or numbers.
@@ -254,6 +306,14 @@ impl Encoder {
     /// The columns that training had to choose inputs from, in order, with those that it left out.
     pub fn offered(&self) -> &[String] {
         if let Inputs::Columns(columns) = &self.inputs { &columns.offered } else { &[] }
+    }
+
+    /// Those with the columns that it was told to ignore. A model of format 1 did not record their places.
+    pub fn seen(&self) -> &[String] {
+        match &self.inputs {
+            Inputs::Columns(columns) if !columns.seen.is_empty() => &columns.seen,
+            _ => self.offered(),
+        }
     }
 
     /// The columns that are inputs, in the table's order, each with the encoded inputs that it feeds.

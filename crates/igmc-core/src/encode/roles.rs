@@ -47,9 +47,18 @@ pub struct Roles {
     /// The column that puts the rows in order; internal splits predict later rows from earlier ones
     #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub time: Option<String>,
-    /// The column that says how much each row counts
+    /// The column that says how much each row matters beside the others
     #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub weight: Option<String>,
+    /// The column that says how many observations each row stands for
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
+    pub count: Option<String>,
+    /// More values that mean "no data". `none` keeps codes such as -999 as numbers
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "V,..", value_delimiter = ',', allow_hyphen_values = true)
+    )]
+    pub missing: Vec<String>,
     /// Keep labels apart that differ only in case or spacing, and take `NA` and its like as labels
     #[cfg_attr(feature = "cli", arg(long))]
     pub exact_labels: bool,
@@ -94,6 +103,8 @@ impl Roles {
             group: one(&self.group)?,
             time: one(&self.time)?,
             weight: one(&self.weight)?,
+            count: one(&self.count)?,
+            missing: self.missing.clone(),
             ..*self
         };
         if roles.group.is_some() && roles.time.is_some() {
@@ -116,7 +127,7 @@ impl Roles {
             exclusive.iter().enumerate().find(|(at, name)| exclusive[..*at].contains(name))
         {
             let fault = match roles.governing().any(|taken| taken == *name) {
-                true => "can be only one of target, group, time and weight",
+                true => "can be only one of target, group, time, weight and count",
                 false => "is named twice as a target; name it once",
             };
             return Err(Error::Setting(format!("{} {fault}", quote(name))));
@@ -124,8 +135,8 @@ impl Roles {
         Ok(roles)
     }
 
-    fn governing(&self) -> impl Iterator<Item = &String> {
-        [&self.group, &self.time, &self.weight].into_iter().flatten()
+    pub(super) fn governing(&self) -> impl Iterator<Item = &String> {
+        [&self.group, &self.time, &self.weight, &self.count].into_iter().flatten()
     }
 
     /// When two labels are the same.

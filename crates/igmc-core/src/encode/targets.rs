@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::no_data::NoData;
 use super::{Roles, Task};
 use crate::data::Targets;
 use crate::table::{Column, Data, Decimal, Kind, Labels, Matching, Spelling, Token, counted, list, quote};
@@ -15,6 +16,8 @@ pub const MOST_CLASSES: usize = 10_000;
 pub struct TargetsEncoder {
     pub names: Vec<String>,
     pub values: TargetValues,
+    /// For each target, its codes of no data. Format 1 has none.
+    pub no_data: Vec<NoData>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,7 +35,14 @@ pub(super) struct FoundTargets {
 }
 
 impl TargetsEncoder {
-    pub(super) fn fit(data: &Data, roles: &Roles, notes: &mut Vec<String>) -> Result<Self> {
+    /// Codes of no data are blanked in `data`. Labels that are known to be classes have none.
+    pub(super) fn fit(data: &mut Data, roles: &Roles, notes: &mut Vec<String>) -> Result<Self> {
+        let mut no_data = Vec::new();
+        for name in roles.target.iter().filter(|_| roles.task != Some(Task::Classification)) {
+            let (codes, blanked) = NoData::find(data.column(name)?, roles, None, notes);
+            blanked.map_or(Ok(()), |cells| data.replace(name, cells))?;
+            no_data.push(codes);
+        }
         let columns = roles.target.iter().map(|name| data.column(name)).collect::<Result<Vec<_>>>()?;
         let task = match (roles.task, &columns[..]) {
             (Some(Task::Classification), [_, _, ..]) => {
@@ -67,7 +77,7 @@ impl TargetsEncoder {
                 TargetValues::Numbers { spellings: columns.iter().map(spelling).collect::<Result<_>>()? }
             }
         };
-        Ok(Self { names: roles.target.clone(), values })
+        Ok(Self { names: roles.target.clone(), values, no_data })
     }
 
     pub(super) fn named(task: Task, names: Vec<String>) -> Self {
@@ -75,10 +85,12 @@ impl TargetsEncoder {
             Task::Classification => Self {
                 values: TargetValues::Classes { keys: names.clone(), names, matching: Matching::Exact },
                 names: vec!["label".into()],
+                no_data: Vec::new(),
             },
             Task::Regression => Self {
                 values: TargetValues::Numbers { spellings: vec![Spelling::default(); names.len()] },
                 names,
+                no_data: Vec::new(),
             },
         }
     }
@@ -128,11 +140,17 @@ impl TargetsEncoder {
     pub(super) fn encode(&self, data: &Data, notes: &mut Vec<String>) -> Result<FoundTargets> {
         let columns = self.columns(data)?;
         let (mut rows, mut unseen, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let is_gap = |target: usize, value: f64| {
+            value.is_nan() || self.no_data.get(target).is_some_and(|codes| codes.covers(value))
+        };
         let targets = match &self.values {
             TargetValues::Classes { keys, matching, .. } => {
                 let classes: HashMap<_, u32> = keys.iter().zip(0..).collect();
                 let found = columns[0].labels(*matching);
                 let class_of: Vec<_> = found.keys.iter().map(|key| classes.get(key)).collect();
+                let is_no_label = |text: &str| {
+                    Token::of(text) == Token::Missing || text.parse().is_ok_and(|value| is_gap(0, value))
+                };
                 let mut labels = Vec::new();
                 for (row, code) in found.codes.iter().enumerate() {
                     match code.map(|code| class_of[code as usize]) {
@@ -140,7 +158,7 @@ impl TargetsEncoder {
                             rows.push(row);
                             labels.push(class);
                         }
-                        Some(None) if Token::of(&columns[0].text(row)) != Token::Missing => unseen.push(row),
+                        Some(None) if !is_no_label(&columns[0].text(row)) => unseen.push(row),
                         _ => missing.push((row, columns[0])),
                     }
                 }
@@ -153,7 +171,7 @@ impl TargetsEncoder {
                 let numbers = columns.iter().zip(spellings).map(read).collect::<Result<Vec<_>>>()?;
                 let mut values = Vec::new();
                 for row in 0..data.rows() {
-                    if let Some(target) = numbers.iter().position(|column| column[row].is_nan()) {
+                    if let Some(target) = (0..numbers.len()).find(|&at| is_gap(at, numbers[at][row])) {
                         missing.push((row, columns[target]));
                     } else {
                         rows.push(row);

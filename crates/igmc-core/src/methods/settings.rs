@@ -53,6 +53,27 @@ impl FitSettings {
         Choices { seed, members, epochs, net: self.net.clone(), paper: self.preset.is_some() }
     }
 
+    /// A note for each setting that was given and has no use. They are no error, since scripts pass them to every method.
+    pub fn unused(&self) -> Vec<String> {
+        let has_members = matches!(self.method, Method::Igmc | Method::Ensemble | Method::Sgld);
+        let has_network = self.learners.is_empty() || self.learners.contains(&LearnerKind::Network);
+        let notes = [
+            (
+                self.sampler.is_some() && self.method != Method::Sgld,
+                "--sampler has no effect: only the method sgld samples",
+            ),
+            (
+                self.members.is_some() && !has_members,
+                "--members has no effect: only the methods igmc, ensemble and sgld have several",
+            ),
+            (
+                self.epochs.is_some() && !has_network,
+                "--epochs has no effect: no network is among the learners",
+            ),
+        ];
+        notes.into_iter().filter(|note| note.0).map(|note| note.1.into()).collect()
+    }
+
     /// Fails, before any training, if settings contradict one another or the data.
     pub(crate) fn check(&self, data: &Dataset) -> Result<()> {
         let network_alone = self.method != Method::Igmc || self.net.is_some() || self.preset.is_some();

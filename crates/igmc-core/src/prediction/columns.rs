@@ -279,7 +279,13 @@ fn class_columns(block: &Distribution, positive: Option<usize>, tails: [f64; 2])
 
 /// Each set's labels in class order, joined by `|`.
 fn set_column(sets: ArrayView2<bool>, classes: &[String]) -> Column {
-    let mut names = classes.to_vec();
+    // Where a label has a bar of its own, a backslash goes before each bar and backslash within labels.
+    let has_bars = classes.iter().any(|label| label.contains('|'));
+    let escaped = |label: &String| {
+        if has_bars { label.replace('\\', r"\\").replace('|', r"\|") } else { label.clone() }
+    };
+    let classes = Vec::from_iter(classes.iter().map(escaped));
+    let mut names = classes.clone();
     let mut known: HashMap<Vec<usize>, u32> = HashMap::new();
     let mut members = Vec::new();
     let mut codes = Vec::with_capacity(sets.nrows());

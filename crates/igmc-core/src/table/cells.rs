@@ -87,6 +87,24 @@ impl Cells {
         }
     }
 
+    /// A copy with the marked cells missing.
+    pub(crate) fn blanked(&self, blank: &[bool]) -> Self {
+        let mut cells = self.clone();
+        match &mut cells {
+            Self::Numbers(values) | Self::Dates(values) | Self::Durations(values, _) => {
+                values
+                    .iter_mut()
+                    .zip(blank)
+                    .filter(|(_, blank)| **blank)
+                    .for_each(|(value, _)| *value = f64::NAN);
+            }
+            Self::Text(text) => {
+                *text = text.iter().zip(blank).map(|(cell, &blank)| if blank { "" } else { cell }).collect()
+            }
+        }
+        cells
+    }
+
     /// The cells as text, with numbers spelled as their neighbours in the file are.
     fn into_text(self, decimal: Decimal) -> Text {
         match self {

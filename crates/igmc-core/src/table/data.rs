@@ -1,6 +1,6 @@
 //! What a model is fitted to or asked about.
 
-use super::{Column, Images, Table};
+use super::{Cells, Column, Images, Table};
 use crate::{Error, Result};
 
 /// A table or some images, with any labels that came apart from them.
@@ -54,6 +54,14 @@ impl Data {
             None if self.images.is_some() => self.table.find(name)?.ok_or_else(|| labels.lacks(&[name])),
             None => self.table.column(name),
         }
+    }
+
+    /// Gives that column other cells.
+    pub(crate) fn replace(&mut self, name: &str, cells: Cells) -> Result<()> {
+        let column = self.column(name)?;
+        let (position, is_input) = (column.position(), std::ptr::eq(column.table, &self.table));
+        self.labels.as_mut().filter(|_| !is_input).unwrap_or(&mut self.table).replace(position, cells);
+        Ok(())
     }
 
     /// What the readers decided or left out.

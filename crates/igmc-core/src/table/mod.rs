@@ -186,6 +186,12 @@ impl Table {
         Self { names, cells, positions: OnceLock::new(), ..self }
     }
 
+    /// Gives a column other cells, of which there must be as many.
+    pub(crate) fn replace(&mut self, position: usize, cells: Cells) {
+        assert_eq!(cells.len(), self.rows);
+        self.cells[position] = cells;
+    }
+
     /// The column called `name`, if there is one. An exact match wins; otherwise case and spacing are ignored.
     pub fn find(&self, name: &str) -> Result<Option<Column<'_>>> {
         let positions = self.positions.get_or_init(|| {

@@ -127,7 +127,7 @@ impl Comparison {
     /// `name` is what to call the data. Progress and decisions about the data are passed to `note`. One method's
     /// failure is recorded, not returned, unless every method fails.
     pub fn new(
-        data: Data,
+        mut data: Data,
         test: Option<Data>,
         name: &str,
         roles: &Roles,
@@ -136,6 +136,7 @@ impl Comparison {
         note: &dyn Fn(&str),
     ) -> Result<Self> {
         settings.check()?;
+        roles.spell_out_counts(&mut data)?;
         let (encoder, encoded) = Encoder::fit(data.clone(), roles, runner)?;
         let mut warnings = Vec::new();
         let mut warn = |text: &String| {

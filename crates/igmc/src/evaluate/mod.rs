@@ -127,6 +127,7 @@ impl<'a> Evaluation<'a> {
             return Err(Error::Data(format!("{name} has no rows to score")));
         }
         let encoded = model.labelled(data)?;
+        let was_fitted_on = model.was_fitted_on(data, &encoded.dataset);
         let was_updated_on = model.was_updated_on(&encoded.dataset);
         let (mut rows, mut truth, mut warnings) = (encoded.rows, encoded.dataset.targets, encoded.notes);
         if was_updated_on {
@@ -158,7 +159,7 @@ impl<'a> Evaluation<'a> {
             rows.extend(encoded.unseen);
             labels.resize(rows.len(), *count as u32);
         }
-        if model.was_fitted_on(data, rows.len()) {
+        if was_fitted_on {
             warnings.insert(0, "the model was trained on these rows, so every figure flatters it; score rows that it has not seen".into());
         }
         let mut metrics = Metrics::paired(&prediction, &truth, None, settings, runner)?;

@@ -26,16 +26,25 @@ records! {
         reference: Option<Summary>,
         ..unsaved
     }
-    Fingerprint = model::Fingerprint { rows: usize, hash: u64 }
+    Fingerprint = model::Fingerprint { rows: usize, hash: u64, #[serde(default)] rows_hash: Option<u64> }
 }
 
 // The encoder. What format 1 lacked has a default.
 records! {
     Encoder = encode::Encoder { inputs: Inputs, targets: Targets, roles: Roles, left_out: Vec<LeftOut> }
     LeftOut = encode::LeftOut { column: String, reason: String }
-    Targets = parts::TargetsEncoder { names: Vec<String>, values: TargetValues }
+    Targets = parts::TargetsEncoder { names: Vec<String>, values: TargetValues, #[serde(default)] no_data: Vec<NoData> }
+    NoData = parts::NoData { codes: Vec<f64>, floor: Option<f64>, ceiling: Option<f64> }
     Pixels = parts::PixelsEncoder { shape: crate::Shape, means: Vec<f32>, deviations: Vec<f32>, range: Option<(f32, f32)> }
-    Columns = parts::ColumnsEncoder { offered: Vec<String>, columns: Vec<Column>, alarms: usize }
+    Columns = parts::ColumnsEncoder {
+        offered: Vec<String>,
+        columns: Vec<Column>,
+        alarms: usize,
+        #[serde(default)] seen: Vec<String>,
+        #[serde(default)] no_data: Vec<NoData>,
+        #[serde(default)] plausible: Vec<Vec<f64>>,
+        #[serde(default)] joins_copies: bool,
+    }
     Column = parts::CodedColumn { position: usize, code: Code, has_missing: bool }
     Scale = parts::Scale { warp: Option<Asinh>, centre: f64, spread: f64 }
     Asinh = parts::Asinh { origin: f64, width: f64 }

@@ -60,6 +60,8 @@ pub(crate) struct Unsaved {
 pub(crate) struct Fingerprint {
     pub(crate) rows: usize,
     pub(crate) hash: u64,
+    /// Of the inputs and targets alone. Format 1 lacks it.
+    pub(crate) rows_hash: Option<u64>,
 }
 
 impl Model {
@@ -76,7 +78,7 @@ impl Model {
         runner: &Runner,
         note: &dyn Fn(&str),
     ) -> Result<Self> {
-        let mut notes = Vec::new();
+        let mut notes = settings.unused();
         let (encoder, _) = Encoder::choose(&mut data, roles, runner, &mut notes)?;
         notes.iter().for_each(|text| note(text));
         room::ensure_for_fit(&encoder, data.rows(), settings, runner.threads())?;
@@ -84,6 +86,7 @@ impl Model {
         let mut reference = Reference::new(&encoder, &data, dataset.groups(), runner)?;
         let few = reference.rows_to_weigh(&data.table);
         drop(data);
+        notes.extend(encoder.note_on_copies(&dataset).inspect(|text| note(text)));
         let training = Some(Fingerprint::of(&dataset));
         let predictor = Predictor::fit(dataset, settings, runner)?;
         reference.weigh(&encoder, &few, &|rows| {
@@ -174,7 +177,7 @@ impl Model {
         };
         let dataset = self.encoder.training_set(&*self.prepared(data)?)?;
         let difference = match Fingerprint::of(&dataset) {
-            given if given == training => return Ok(dataset),
+            given if (given.rows, given.hash) == (training.rows, training.hash) => return Ok(dataset),
             given if given.rows == training.rows => "its values or their order differ".into(),
             given => {
                 format!("it has {}, and training had {}", counted(given.rows, "usable row"), training.rows)
@@ -252,6 +255,8 @@ impl Model {
             ("group", roles.group.clone().unwrap_or_default()),
             ("time", roles.time.clone().unwrap_or_default()),
             ("weight", roles.weight.clone().unwrap_or_default()),
+            ("count", roles.count.clone().unwrap_or_default()),
+            ("missing", roles.missing.join(", ")),
             ("rows", self.rows().map_or_else(String::new, |rows| rows.to_string())),
             ("data hash", self.data_hash()),
             ("updated on", self.updated.map_or_else(String::new, |updated| counted(updated.rows, "row"))),
@@ -298,12 +303,13 @@ impl Fingerprint {
             Targets::Classes { labels, .. } => add(&mut hash, labels, u32::to_le_bytes),
             Targets::Values { values, .. } => add(&mut hash, values, f64::to_le_bytes),
         }
+        let rows_hash = Some(hash.digest());
         add(&mut hash, dataset.weights.as_deref().unwrap_or_default(), f32::to_le_bytes);
         match &dataset.dependence {
             Dependence::None => {}
             Dependence::Groups(groups) => add(&mut hash, groups, u32::to_le_bytes),
             Dependence::Time(times) => add(&mut hash, times, f64::to_le_bytes),
         }
-        Self { rows: dataset.rows(), hash: hash.digest() }
+        Self { rows: dataset.rows(), hash: hash.digest(), rows_hash }
     }
 }

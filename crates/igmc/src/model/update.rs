@@ -17,7 +17,7 @@ impl Model {
     /// The same, given what the model said of the rows that [`labelled`](Self::labelled) keeps.
     pub fn updated_from(&self, raw: &Raw, data: &Data, runner: &Runner) -> Result<Self> {
         let encoded = self.labelled(data)?;
-        if self.was_fitted_on(data, encoded.rows.len()) {
+        if self.was_fitted_on(data, &encoded.dataset) {
             return Err(Error::Data(
                 "the model was trained on these rows, and they would make it too sure; give rows that it has not seen".into(),
             ));
@@ -57,8 +57,13 @@ impl Model {
     }
 
     /// Whether `data`, which has so many usable `rows`, is what the model was fitted on.
-    pub(crate) fn was_fitted_on(&self, data: &Data, rows: usize) -> bool {
-        self.rows() == Some(rows) && self.training_set(data).is_ok()
+    pub(crate) fn was_fitted_on(&self, data: &Data, rows: &crate::data::Dataset) -> bool {
+        self.training.filter(|training| training.rows == rows.rows()).is_some_and(|training| {
+            match training.rows_hash {
+                Some(_) => training.rows_hash == Fingerprint::of(rows).rows_hash,
+                None => self.training_set(data).is_ok(),
+            }
+        })
     }
 
     /// Whether these are the rows of the last update.
