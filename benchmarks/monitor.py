@@ -1,15 +1,24 @@
-"""The time to monitor a million rows, beside NannyML's and Evidently's."""
+"""The CPU time, over all threads, to monitor a million rows, beside NannyML's and Evidently's."""
 
 import json
 import subprocess
 import tempfile
+import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-from harness import ROOT, arguments, best_seconds, duration, print_headings, print_row
+from harness import ROOT, arguments, duration, print_headings, print_row
 
 import igmc
+
+
+def cpu_seconds(work: Callable[[igmc.Data], object], rows: igmc.Data) -> float:
+    start = time.process_time()
+    work(rows)
+    return time.process_time() - start
+
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
@@ -34,8 +43,9 @@ if __name__ == "__main__":
             train.to_csv(Path(folder, "reference.csv"), index=False)
             batch.to_csv(Path(folder, "batches.csv"), index=False)
             rows = igmc.read(Path(folder, "batches.csv"))
-            predicting = best_seconds(lambda model=model, rows=rows: model.predict_uncertainty(rows), 1)
-            monitoring = best_seconds(lambda model=model, rows=rows: model.monitor(rows), 1)
+            predicting, monitoring = (
+                cpu_seconds(work, rows) for work in (model.predict_uncertainty, model.monitor)
+            )
             words = [options.peers, ROOT / "benchmarks/monitor_peers.py", "seconds", folder]
             peers = json.loads(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout)
         ours = monitoring - predicting

@@ -1,7 +1,7 @@
 """NannyML and Evidently, for monitor.py and monitor_quality.py.
 
 They pin older libraries than the other peers, so this runs in an environment of its own:
-`pip install nannyml evidently`. It prints JSON.
+`pip install nannyml evidently "pandas<3"`. It prints JSON.
 """
 
 import json
@@ -39,7 +39,7 @@ def estimate(reference: pd.DataFrame, batches: pd.DataFrame, rows: int) -> list[
 
 
 def seconds(reference: pd.DataFrame, batch: pd.DataFrame) -> dict[str, float]:
-    """Each tool's default test of each column, on data in memory. NannyML's fit is not timed."""
+    """CPU time of each tool's default test of each column, in memory. NannyML's fit is not timed."""
     from evidently import Report
     from evidently.presets import DataDriftPreset
 
@@ -50,9 +50,9 @@ def seconds(reference: pd.DataFrame, batch: pd.DataFrame) -> dict[str, float]:
     }
     times = {}
     for name, job in jobs.items():
-        start = time.perf_counter()
+        start = time.process_time()
         job()
-        times[name] = time.perf_counter() - start
+        times[name] = time.process_time() - start
     return times
 
 

@@ -24,7 +24,11 @@ def signal(kind: str, random: np.random.Generator) -> Signal:
         if kind == "smooth":
             return 0.9 * np.sin(pace * a + cuts[0]) + 0.5 * b * np.tanh(c) + 0.3 * (d * d - 1) + 0.4 * e
         if kind == "rules":
-            return 1.6 * ((a > cuts[0]) & (b > cuts[1])) - 1.2 * (c > cuts[2]) + 0.8 * ((d > cuts[3]) ^ (e > cuts[4]))
+            return (
+                1.6 * ((a > cuts[0]) & (b > cuts[1]))
+                - 1.2 * (c > cuts[2])
+                + 0.8 * ((d > cuts[3]) ^ (e > cuts[4]))
+            )
         return np.zeros(len(x))
 
     return function

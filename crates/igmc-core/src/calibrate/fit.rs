@@ -146,7 +146,11 @@ impl Calibrator {
             .zip(prediction.strangeness.as_deref())
             .map(|(ranks, scores)| ranks.novelty(scores));
         prediction.set_calibration.clone_from(&calibrator.sets);
-        calibrator.record = Some(TrackRecord::new(&prediction, &data.targets, data.groups(), runner)?);
+        calibrator.record = match TrackRecord::new(&prediction, &data.targets, data.groups(), runner) {
+            // An error too large to square leaves no record, and still a model.
+            Err(Error::Data(_)) => None,
+            record => Some(record?),
+        };
         Ok((calibrator, prediction))
     }
 

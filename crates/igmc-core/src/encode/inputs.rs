@@ -18,10 +18,11 @@ pub(crate) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The numbers or dates as the model reads them, if that is what the column holds.
+    /// The numbers or dates as the model reads them, if that is what the column holds. Where only a cell's being
+    /// filled in counts, each is 0.
     pub fn numbers(self) -> Option<Result<Cow<'a, [f64]>>> {
         let is_code = |value: f64| self.no_data.is_some_and(|no_data| no_data.covers(value));
-        matches!(self.code, Code::Values { .. }).then(|| {
+        matches!(self.code, Code::Values { .. } | Code::Presence).then(|| {
             let values = self.code.read(self.column, &mut Spelling::default())?;
             Ok(values.iter().map(|&value| if is_code(value) { f64::NAN } else { value }).collect())
         })

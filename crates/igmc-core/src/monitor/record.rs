@@ -9,13 +9,13 @@ use super::{Deferral, sample};
 use crate::data::Targets;
 use crate::metrics::{Metric, MetricSettings, Metrics, Score, Scores};
 use crate::prediction::Prediction;
-use crate::{Result, Runner};
+use crate::{Error, Result, Runner};
 
 /// More rows would cost a fit more time than they add to an estimate.
 const MOST_ROWS: usize = 8192;
 const MOST_BANDS: usize = 8;
 const FEWEST_BAND_ROWS: usize = 200;
-/// How far a band's factor is thought to lie from that of all rows, as a fraction, before its own rows are seen.
+/// The least by which the bands' factors are taken to differ, as a fraction.
 const BAND_SPREAD: f64 = 0.2;
 
 /// The held-out performance of a model.
@@ -133,6 +133,14 @@ fn factor((real, stated): &(Score, f64), additive: bool) -> (f64, f64) {
     }
 }
 
+/// The bands' factors, each drawn towards the `overall` one by its noise against how much they truly differ.
+fn shrunk(bands: &[(f64, f64)], overall: f64, additive: bool) -> Vec<f64> {
+    let gap = |own: f64| if additive { own - overall } else { (own - overall) / own.max(overall) };
+    let excess = bands.iter().map(|&(own, error)| (gap(own).powi(2) - error * error).max(0.0));
+    let spread = (excess.sum::<f64>() / bands.len() as f64).max(BAND_SPREAD * BAND_SPREAD);
+    bands.iter().map(|(own, error)| overall + (own - overall) / (1.0 + error * error / spread)).collect()
+}
+
 /// Whether a stated loss is corrected by a difference and not by a ratio.
 pub(super) fn is_additive(metric: Metric, classes: bool) -> bool {
     metric == Metric::Nll && !classes
@@ -146,11 +154,22 @@ impl TrackRecord {
         groups: Option<&[u32]>,
         runner: &Runner,
     ) -> Result<Self> {
+        prediction.check()?;
+        if prediction.rows() == 0 || prediction.rows() != targets.rows() {
+            return Err(Error::Data("a record needs rows, each with a prediction and a target".into()));
+        }
         let (classes, doubts) = (prediction.distribution.is_classification(), doubts(prediction));
         let mut rows = sample(prediction.rows(), MOST_ROWS);
         rows.sort_by(|&left, &right| doubts[left].total_cmp(&doubts[right]));
-        let count = (rows.len() / FEWEST_BAND_ROWS).clamp(1, MOST_BANDS);
-        let members = |band: usize| &rows[band * rows.len() / count..(band + 1) * rows.len() / count];
+        // Rows of equal doubt stay in one band.
+        let wanted = (rows.len() / FEWEST_BAND_ROWS).clamp(1, MOST_BANDS);
+        let end = |band: usize| {
+            let last = rows[(band * rows.len() / wanted).max(1) - 1];
+            rows.partition_point(|&row| doubts[row] <= doubts[last])
+        };
+        let mut ends = Vec::from_iter([0].into_iter().chain((1..=wanted).map(end)));
+        ends.dedup();
+        let (count, members) = (ends.len() - 1, |band: usize| &rows[ends[band]..ends[band + 1]]);
         // Band × (figure × target): the mean real loss, and the mean stated one.
         let measured = runner.map(count, |band| {
             let (own, truth) = (prediction.select(members(band)), targets.select(members(band)));
@@ -166,15 +185,15 @@ impl TrackRecord {
         };
         let overall: Vec<(Score, f64)> = (0..measured[0].len()).map(pooled).collect();
         let outputs = overall.len() / estimated(classes).len();
+        // (Figure × target) × band.
+        let factors = Vec::from_iter((0..overall.len()).map(|at| {
+            let additive = is_additive(estimated(classes)[at / outputs], classes);
+            let each = Vec::from_iter(measured.iter().map(|band| factor(&band[at], additive)));
+            shrunk(&each, factor(&overall[at], additive).0, additive)
+        }));
         let band = |band: usize| {
-            let shrunk = |at: usize| {
-                let additive = is_additive(estimated(classes)[at / outputs], classes);
-                let ((own, error), (overall, _)) =
-                    (factor(&measured[band][at], additive), factor(&overall[at], additive));
-                overall + (own - overall) / (1.0 + (error / BAND_SPREAD).powi(2))
-            };
-            let last = members(band).last().map_or(0.0, |&row| doubts[row]);
-            Band { doubt: last, factors: (0..overall.len()).map(shrunk).collect() }
+            let doubt = members(band).last().map_or(0.0, |&row| doubts[row]);
+            Band { doubt, factors: factors.iter().map(|each| each[band]).collect() }
         };
         let figure = |(&metric, own): (&Metric, &[(Score, f64)])| {
             let score = from_losses(metric, own.iter().map(|(real, _)| real));

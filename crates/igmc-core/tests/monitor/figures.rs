@@ -68,6 +68,27 @@ fn a_short_crossing_is_found_and_even_coverage_is_left_alone() {
 }
 
 #[test]
+fn expected_figures_hold_where_only_the_large_variances_are_overstated() {
+    let generator = &mut stream(0, "overstated", 0);
+    // The real deviation is 1 throughout.
+    let mut of = |rows, range| {
+        let stated: Vec<f64> = uniform(rows, range, generator).iter().map(|x| x.floor().exp2()).collect();
+        (numbers(&stated, || 0.0).0, numbers(&vec![1.0; rows], || normal(generator)).1)
+    };
+    let (held_out, batch) = (of(2000, 0.0..4.0), of(2000, 2.0..4.0));
+    let record = TrackRecord::new(&held_out.0, &held_out.1, None, &runner()).unwrap();
+    for prediction in [batch.0, of(2000, 0.0..1.0).0] {
+        let mut outlook = Outlook::new(&record, false, 0.95);
+        outlook.add(&prediction);
+        assert!(
+            (outlook.expected().value(Metric::Rmse).unwrap() - 1.0).abs() < 0.1,
+            "{:?}",
+            outlook.expected()
+        );
+    }
+}
+
+#[test]
 fn expected_figures_follow_an_uneven_batch_of_a_model_that_is_too_sure() {
     let generator = &mut stream(0, "outlook", 0);
     let mut of_coins = |range| coins(&uniform(20_000, range, generator), |p| 1.5 * p, generator);

@@ -34,7 +34,7 @@ impl Model {
     pub fn reference(&self, user: &str) -> Result<&Reference> {
         self.reference.as_ref().ok_or_else(|| {
             Error::Data(format!(
-                "{user} needs a summary of the training data, which a model from igmc 0.1 lacks; fit it again"
+                "{user} needs a summary of the training data, and this model has none: it is from igmc 0.1, or was trained elsewhere; fit it again"
             ))
         })
     }
@@ -94,8 +94,11 @@ impl Model {
         }
         let readings = reference.read(&self.encoder, data, runner)?;
         let mut all = reference.reasons(&readings, &Vec::from_iter(0..data.rows()));
+        let is_time =
+            |column: usize| self.encoder.roles().time.as_ref() == Some(&reference.profiles[column].name);
         let words = all.iter_mut().enumerate().map(|(row, reasons)| {
-            reasons.retain(|reason| novel(row) || reason.oddity.is_unprecedented());
+            reasons
+                .retain(|reason| novel(row) || (reason.oddity.is_unprecedented() && !is_time(reason.column)));
             match reasons.is_empty() && novel(row) {
                 true => "no single value stands out".into(),
                 false => monitoring::why(reasons, &reference.profiles, &readings, row),

@@ -67,12 +67,16 @@ pub(super) fn change(change: &Change, profile: &Profile, profiles: &[Profile]) -
 fn shown(profile: &Profile, value: f64) -> String {
     match profile.values {
         Values::Numbers(Numbers { kind: Kind::Date, .. }) => format_date(value.round()),
-        Values::Numbers(Numbers { kind: Kind::Text, .. }) => format!("{value:.0} words"),
+        _ if is_text(profile) => format!("{value:.0} words"),
         _ if (1e-3..1e9).contains(&value.abs()) && readable(value).contains('.') => {
             readable(value).trim_end_matches('0').trim_end_matches('.').into()
         }
         _ => readable(value),
     }
+}
+
+fn is_text(profile: &Profile) -> bool {
+    matches!(profile.values, Values::Numbers(Numbers { kind: Kind::Text, .. }))
 }
 
 /// Sentences on the first few of `columns` that differ, if any do.
@@ -118,6 +122,8 @@ pub(crate) fn why(reasons: &[Reason], profiles: &[Profile], readings: &Readings,
             Oddity::Outside([low, high]) => {
                 format!("{cell} (training had {} to {})", shown(profile, low), shown(profile, high))
             }
+            Oddity::Low(share) if is_text(profile) => among("shortest", share),
+            Oddity::High(share) if is_text(profile) => among("longest", share),
             Oddity::Low(share) => among("lowest", share),
             Oddity::High(share) => among("highest", share),
             Oddity::Rare(0) | Oddity::Missing(0) => format!("{cell} (never in training)"),

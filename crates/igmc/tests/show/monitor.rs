@@ -192,3 +192,24 @@ fn update_restores_coverage_after_a_shift_and_leaves_the_old_file() {
     folder.simulate("few.csv", HEADER, 5, shifted());
     folder.assert_fails("update model.igmc few.csv -o new.igmc", 1, "5 rows");
 }
+
+#[test]
+fn a_model_of_the_first_format_says_what_it_lacks_and_can_be_updated() {
+    let (folder, fixtures) = (
+        Folder::new(),
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/fixtures/format-1"),
+    );
+    std::fs::copy(fixtures.join("igmc-numbers.igmc"), folder.path("old.igmc")).unwrap();
+    let lines = std::fs::read_to_string(fixtures.join("train.csv")).unwrap();
+    std::fs::write(folder.path("rows.csv"), lines.lines().take(50).collect::<Vec<_>>().join("\n")).unwrap();
+    for line in [
+        "monitor old.igmc rows.csv",
+        "predict old.igmc rows.csv --why",
+        "predict old.igmc rows.csv --max-error 1",
+    ] {
+        folder.assert_fails(line, 1, "igmc 0.1");
+    }
+    folder.output("evaluate old.igmc rows.csv --report report.html");
+    folder.output("update old.igmc rows.csv -o new.igmc");
+    assert!(folder.output("predict new.igmc rows.csv --max-error 1000").contains("accept"));
+}
