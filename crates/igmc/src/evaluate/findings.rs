@@ -207,6 +207,16 @@ impl<'a> Evaluation<'a> {
             0.08.. => (Tone::Good, "Somewhat."),
             _ => (Tone::Good, "Not much."),
         };
+        if last.upper < 0.01 {
+            return (
+                tone,
+                verdict,
+                format!(
+                    "Even with {} times the rows, its squared error should fall by under 1%.",
+                    last.factor
+                ),
+            );
+        }
         let whole = |share: f64| format!("{:.0}%", 100.0 * share);
         let step = |more: &MoreData| {
             let [fall, lower, upper] = [more.fall, more.lower, more.upper].map(whole);
