@@ -182,3 +182,11 @@ def test_six_groups_serve_eight_members():
     with pytest.warns(UserWarning, match="trained on these rows"):
         model.evaluate(X, y)
     assert igmc.Regressor(**LINEAR, n_jobs=1).fit(X, y).predict_uncertainty(X)[:5]._threads == 1
+
+
+def test_whole_numbers_in_training_do_not_settle_a_later_point(tmp_path):
+    rows = np.arange(40)
+    pd.DataFrame({"amount": 500 * rows, "age": rows % 7, "y": np.sin(rows)}).to_csv("old.csv", index=False)
+    (tmp_path / "new.csv").write_text("amount;age\n6.361;3\n")
+    with pytest.raises(ValueError, match="ambiguous"):
+        igmc.Regressor(**LINEAR).fit("old.csv", "y").predict("new.csv")

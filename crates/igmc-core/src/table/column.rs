@@ -85,7 +85,16 @@ impl<'a> Column<'a> {
                     _ => ticks.iter().map(|&ticks| tick.days(ticks)).collect(),
                 }
             }
-            (Cells::Numbers(values), false) | (Cells::Dates(values), true) => values.into(),
+            (Cells::Numbers(values), false) => {
+                // Whole numbers are no reason to take a later `6.361` for a fraction.
+                let are_whole =
+                    || values.iter().all(|value| value.is_nan() || *value == *value as i64 as f64);
+                spelling
+                    .decimal
+                    .take_if(|mark| *mark == Decimal::Point && usual == Spelling::default() && are_whole());
+                values.into()
+            }
+            (Cells::Dates(values), true) => values.into(),
             (Cells::Numbers(values) | Cells::Dates(values), _) => {
                 match values.iter().position(|value| !value.is_nan()) {
                     Some(row) => return Err(self.stray(row, kind, "correct the column")),

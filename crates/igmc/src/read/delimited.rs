@@ -158,9 +158,7 @@ impl Delimited {
                 whole_rows(&self.unparsed, self.parser.separator)
             };
             if self.at_end {
-                // Blank lines after the last row are no rows.
-                let is_line_end = |byte: &&u8| b"\r\n".contains(byte);
-                self.unparsed.truncate(end - self.unparsed.iter().rev().take_while(is_line_end).count());
+                self.drop_padding();
                 return Ok(Some(std::mem::take(&mut self.unparsed)));
             }
             if end > 0 {
@@ -172,6 +170,20 @@ impl Delimited {
             }
             self.fill()?;
         }
+    }
+
+    /// Blank lines after the last row are no rows, and nor are several rows of empty cells, which spreadsheets add.
+    fn drop_padding(&mut self) {
+        let separator = self.parser.separator;
+        let is_line_end = |byte: &u8| b"\r\n".contains(byte);
+        let is_filling = |byte: &u8| !is_line_end(byte) && *byte != separator && *byte != b' ';
+        let last = self.unparsed.iter().rposition(is_filling).unwrap_or(0);
+        let end =
+            self.unparsed[last..].iter().position(is_line_end).map_or(self.unparsed.len(), |at| last + at);
+        let empty_rows =
+            self.unparsed[end..].split(is_line_end).filter(|line| line.contains(&separator)).count();
+        let kept = self.unparsed.iter().rposition(|byte| !is_line_end(byte)).map_or(0, |last| last + 1);
+        self.unparsed.truncate(if empty_rows > 1 && self.parser.keeps_blank_rows { end } else { kept });
     }
 
     fn is_finished(&self) -> bool {

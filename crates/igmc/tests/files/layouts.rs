@@ -98,6 +98,7 @@ fn rows_with_no_values_are_kept_on_request() {
         meaning(&reader.read_all(&runner()).unwrap().table).unwrap()
     };
     assert_eq!(rows("x,g\n,\n1,a\n\n\"\",\"\"\n2,b\n,\n\n"), ["x: NaN|1|NaN|2|NaN", "g: |a||b|"]);
+    assert_eq!(rows("x,g\n1,a\n2,\r\n,\r\n,\r\n"), ["x: 1|2", "g: a|"]);
     assert_eq!(rows("x\n1\n\n2\n\n"), ["x: 1|NaN|2"]);
     assert_eq!(rows(",\n5,7\n"), ["x0: NaN|5", "x1: NaN|7"]);
 }
