@@ -15,7 +15,7 @@ from ._executors import MemberTrainer
 from ._monitoring import Monitored
 from ._prediction import Prediction
 from ._report import Report
-from ._retrain import Retrained
+from ._retraining import Retraining
 from ._sklearn import BaseEstimator, NotFittedError
 
 Self = TypeVar("Self", bound="Model")
@@ -29,7 +29,7 @@ def _unlabelled(inputs: Any) -> _lib.Data:
     return inputs if isinstance(inputs, _lib.Data) else _lib.Data(inputs, [])
 
 
-class Model(Monitored, BaseEstimator):
+class Model(Monitored, Retraining, BaseEstimator):
     """Parameters
     ----------
     method : "igmc", "ensemble", "dropout", "vi", "sgld", "laplace" or "map"
@@ -312,50 +312,3 @@ class Model(Monitored, BaseEstimator):
         chosen = _convert.settings(row=row, of=None if of is None else str(of), **settings)
         summary, figure = _lib.explain(self._model, data, chosen, _convert.thread_count(self.n_jobs))
         return json.loads(summary), figure
-
-    def audit(
-        self,
-        X: Any,
-        y: ArrayLike | None,
-        queries: Any,
-        *,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        **settings: Any,
-    ) -> dict[str, Any]:
-        """What `igmc audit --json` prints: the closed form against real retraining on the training data.
-
-        The settings are `retrainings`, `scale` and `seed`. If X is a file, y is None.
-        """
-        training = self._with_targets(X, y, weight=sample_weight, group=groups, time=times)
-        asked, threads = _unlabelled(self._inputs(queries)), _convert.thread_count(self.n_jobs)
-        return json.loads(_lib.audit(self._model, training, asked, _convert.settings(**settings), threads))
-
-    def retrain(
-        self,
-        X: Any,
-        y: ArrayLike | None,
-        queries: Any,
-        *,
-        learner: str = "network",
-        checkpoint: _files.Path | None = None,
-        part: tuple[int, int] | None = None,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        **settings: Any,
-    ) -> Retrained | None:
-        """`igmc retrain`: Algorithm 2 on the training data. If X is a file, y is None.
-
-        `learner` is the model's own "network", or for numbers "vae", "gan" or "diffusion". The chains are
-        kept in the folder `checkpoint` as they grow, and a run goes on from those already there. `part` =
-        (I, N) runs only that share of them, and returns None. The settings are `chains`, `depth`, `together`
-        and `seed`.
-        """
-        training = self._with_targets(X, y, weight=sample_weight, group=groups, time=times)
-        asked, threads = _unlabelled(self._inputs(queries)), _convert.thread_count(self.n_jobs)
-        share = None if part is None else tuple(_convert.count("part", number) for number in part)
-        chosen = _convert.settings(**settings)
-        result = _lib.retrain_model(self._model, training, asked, chosen, learner, checkpoint, share, threads)
-        return None if result is None else Retrained(result, *self._naming())._of(queries, threads)
