@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from ._report import Report
     from ._retrain import Retrained, retrain
     from ._torch.draws import augmented, ensemble, mc_dropout
-    from ._torch.model import TorchModel, from_torch
+    from ._torch.fitting import from_torch
+    from ._torch.model import TorchModel
+    from ._wrap.wrapped import wrap
 
 # Modules load on first use, so the command starts without NumPy and each extra stays optional.
 _MODULES = {
@@ -36,7 +38,9 @@ _MODULES = {
     "_report": "Report",
     "_retrain": "Retrained retrain",
     "_torch.draws": "augmented ensemble mc_dropout",
-    "_torch.model": "TorchModel from_torch",
+    "_torch.fitting": "from_torch",
+    "_torch.model": "TorchModel",
+    "_wrap.wrapped": "wrap",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
@@ -45,7 +49,7 @@ __all__ = [
     "Regressor", "Report", "Retrained", "Samples", "TorchModel", "__version__", "augmented", "compare",
     "cross_entropy", "decompose", "decompose_variance", "ensemble", "entropy", "estimate", "estimate_groups",
     "from_torch", "kl_divergence", "load", "mc_dropout", "read", "retrain", "separation", "sgld",
-    "show_progress", "vi",
+    "show_progress", "vi", "wrap",
 ]  # fmt: skip
 
 

@@ -17,6 +17,8 @@ from ._prediction import Prediction
 from ._report import Report
 from ._retraining import Retraining
 from ._sklearn import BaseEstimator, NotFittedError
+from ._wrap.given import Given
+from ._wrap.learner import Trainer
 
 Self = TypeVar("Self", bound="Model")
 
@@ -34,6 +36,8 @@ class Model(Monitored, Retraining, BaseEstimator):
     ----------
     method : "igmc", "ensemble", "dropout", "vi", "sgld", "laplace" or "map"
         Where the uncertainty comes from.
+    learner : scikit-learn estimator
+        Your own unfitted estimator, which is cross-fitted in place of igmc's learners.
     learners : list of "constant", "linear", "trees" and "network"
         Those that the default method may stack; all by default.
     bounds : (low, high)
@@ -55,11 +59,14 @@ class Model(Monitored, Retraining, BaseEstimator):
     """
 
     _task: str
+    #: The models in Python that predict, if igmc's own do not.
+    _given: Given | None = None
 
     def __init__(
         self,
         method: str = "igmc",
         *,
+        learner: Any = None,
         learners: Sequence[str] | None = None,
         members: int | None = None,
         net: str | None = None,
@@ -77,6 +84,7 @@ class Model(Monitored, Retraining, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
+        self.learner = learner
         self.learners = learners
         self.bounds = bounds
         self.text = text
@@ -105,6 +113,7 @@ class Model(Monitored, Retraining, BaseEstimator):
     def _adopt(self, model: _lib.Model, y: NDArray[Any] | None) -> None:
         """Takes on a model that was fitted to the array `y`, or else has its labels from a file."""
         about = json.loads(model.describe())
+        self.__dict__.pop("_given", None)
         self._model, self._outputs, self._roles = model, about["outputs"], about["roles"]
         self._offered: list[str] = about["columns"]
         self._seen: list[str] = about["seen"]
@@ -181,22 +190,34 @@ class Model(Monitored, Retraining, BaseEstimator):
         be left out if the data came with labels. What the fit decides about the data comes as warnings.
 
         Rows of one of the `groups` are never parted by an internal split, and with `times` splits follow the
-        order of the rows. With an `executor` the networks are trained on its workers, to the same result.
+        order of the rows. With an `executor` the networks, or the `learner`, are trained on its workers, to
+        the same result.
         `counts` says how many observations each row stands for; `sample_weight` only how much it matters.
         """
+        inputs = X if self.learner is None else Given(X).columns(X)
         data, values, roles = self._labelled(
-            X, y, weight=sample_weight, group=groups, time=times, count=counts
+            inputs, y, weight=sample_weight, group=groups, time=times, count=counts
         )
         if values is not None and len(values) == 1:
             raise ValueError("there is only 1 sample, which is too few to learn from")
         chosen = _convert.settings(**roles), _convert.settings(**self._fit_settings())
         threads = _convert.thread_count(self.n_jobs)
-        if executor is None:
+        given = None
+        if self.learner is not None:
+            given = Given(
+                X, [*roles["target"], *roles["ignore"], *map(roles.get, ("group", "weight", "count"))]
+            )
+            weights = inputs[sample_weight] if isinstance(sample_weight, str) else sample_weight
+            train = Trainer(self.learner, self._task, given, X, values, weights, executor)
+            model = _lib.Model.cross_fit(data, *chosen, train, threads)
+        elif executor is None:
             model = _lib.Model.fit(data, *chosen, None, threads)
         else:
             with contextlib.closing(MemberTrainer(executor)) as trainer:
                 model = _lib.Model.fit(data, *chosen, trainer, max(threads or 1, trainer.capacity))
         self._adopt(model, values)
+        if given is not None:
+            self._given, given.filled = given, self._roles["given"]
         _convert.warn(self.notes_)
         return self
 
@@ -207,6 +228,8 @@ class Model(Monitored, Retraining, BaseEstimator):
 
     def _inputs(self, X: Any) -> Any:
         """The library's data if X is a file, and otherwise what it is made from."""
+        if self._given is not None:
+            return _convert.frame_columns(self._given.table(X))[0], False
         if file := _files.from_file(X, self._fitted(), self.n_jobs):
             return file
         inputs = _convert.inputs(X)
@@ -244,6 +267,8 @@ class Model(Monitored, Retraining, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model's file, for `igmc.load` and for the command."""
+        if self._given is not None and self.learner is not None:
+            raise ValueError("this model needs its learner's members, so it has no model file; pickle it")
         self._fitted().save(path)
 
     def _with_targets(self, X: Any, y: ArrayLike | None, **roles: Any) -> _lib.Data:

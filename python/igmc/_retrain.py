@@ -18,6 +18,7 @@ from ._convert import Floats
 from ._executors import Shared, capacity
 from ._prediction import Prediction, target_names
 from ._progress import Bar
+from ._wrap.learner import seeded_clone
 
 _FOLDS = 5
 #: A longer list of residuals is thinned to this many of its quantiles.
@@ -66,10 +67,7 @@ def _join(first: Any, second: Any) -> Any:
 def _fit_estimator(
     estimator: Any, classes: NDArray[Any] | None, X: Any, y: Any, seed: int
 ) -> Callable[[Any], Any]:
-    from sklearn.base import clone
-
-    model = clone(estimator)
-    model.set_params(**{name: seed for name in model.get_params() if name.split("__")[-1] == "random_state"})
+    model = seeded_clone(estimator, seed)
     model.fit(X, y)
     if classes is not None:
         return model.predict_proba

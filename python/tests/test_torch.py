@@ -130,7 +130,8 @@ def test_thousands_of_classes_need_no_dense_jacobian():
     assert prediction.mean.shape == (5, 3100) and (prediction["epistemic_share"] > 0).all()
 
 
-def test_a_linear_regressor_gets_the_variances_of_least_squares():
+@pytest.mark.parametrize("layers", ["all", "gradients", "last"])
+def test_a_linear_regressor_gets_the_variances_of_least_squares(layers):
     noise, X = torch.tensor([0.1, 10.0]), torch.randn(4400, 3)
     y = (
         50
@@ -140,7 +141,7 @@ def test_a_linear_regressor_gets_the_variances_of_least_squares():
     design, module = F.pad(X[:400], (0, 1), value=1).double(), nn.Linear(3, 2)
     solution = torch.linalg.lstsq(design, y[:400].double()).solution.float()
     module.weight.data, module.bias.data = solution[:3].T, solution[3]
-    model = igmc.from_torch(module, (X[:400], y[:400]), (X[400:2400], y[400:2400]))
+    model = igmc.from_torch(module, (X[:400], y[:400]), (X[400:2400], y[400:2400]), layers=layers)
     prediction = model.predict_uncertainty(X[2400:])
     np.testing.assert_allclose(prediction.mean, module(X[2400:]).detach(), atol=1e-3)
     queries = F.pad(X[2400:], (0, 1), value=1).double()
@@ -155,10 +156,9 @@ def test_a_linear_regressor_gets_the_variances_of_least_squares():
         assert np.mean((lower <= truth) & (truth <= upper)) == pytest.approx(
             0.95, abs=4 * np.sqrt(2 * 0.0475 / 2000)
         )
-        expected = leverage * noise[target] ** 2
-        np.testing.assert_allclose(
-            prediction[f"epistemic_var_y{target}"], expected, rtol=4 * np.sqrt(2 / 2000)
-        )
+        ratios = prediction[f"epistemic_var_y{target}"] / (leverage * noise[target] ** 2).numpy()
+        # The few rows that lie apart from the training data have their doubt besides.
+        assert np.quantile(ratios, [0, 0.95]) == pytest.approx([1, 1], rel=4 * np.sqrt(2 / 2000))
 
 
 def test_what_cannot_work_is_refused():
@@ -166,7 +166,7 @@ def test_what_cannot_work_is_refused():
     diverged = copy.deepcopy(linear)
     diverged.bias.data[0] = torch.nan
     for call, words in [
-        (lambda: igmc.from_torch(nn.Sequential(linear, nn.GELU()), X), "straight from"),
+        (lambda: igmc.from_torch(linear, X, layers="last").predict_uncertainty(X / 0), "finite"),
         (lambda: igmc.from_torch(Residual(), images(), layers="all"), "batchnorm1d"),
         (lambda: igmc.from_torch(linear, (X, torch.randn(20, 3))), "validation"),
         (lambda: igmc.from_torch(linear, X, (X, torch.arange(20))), "0 to 2"),
@@ -187,13 +187,9 @@ def test_a_regressor_is_not_silently_misread():
     data = (X, X + 5 + 0.1 * torch.randn(100, 1))
     with pytest.warns(UserWarning, match="logit"):
         igmc.from_torch(module[0], X)
-    with pytest.warns(UserWarning, match="only the last layer"):
-        model = igmc.from_torch(module, data, data)
-    with pytest.raises(ValueError, match="straight from"):
-        model.predict_uncertainty(torch.tensor([[-8.0]]))
+    assert igmc.from_torch(module, data, data).predict(torch.tensor([[-8.0], [1.0]])).tolist() == [0, 6]
 
 
-@pytest.mark.filterwarnings("ignore:only the last layer")
 @pytest.mark.parametrize("hidden", [nn.Sigmoid(), Reversed()])
 def test_an_offset_hides_no_wrong_import(hidden):
     module, X = nn.Sequential(nn.Linear(2, 8), hidden, nn.Linear(8, 1)), 3 * torch.randn(200, 2)

@@ -16,6 +16,7 @@ pub use crate::likelihood::NoiseModel;
 pub use crate::methods::Fitted;
 pub use crate::methods::averaged::Averaged;
 pub use crate::methods::dropout::MaskDraws;
+pub use crate::methods::given::{Given, Scaling, Source};
 pub use crate::methods::igmc::Igmc;
 pub use crate::methods::laplace::Laplace;
 pub use crate::prediction::{Logarithm, Ranks, Warp};

@@ -8,7 +8,7 @@ pub mod encode;
 mod error;
 pub mod estimate;
 mod folds;
-mod imported;
+pub mod imported;
 #[doc(hidden)]
 pub mod internal;
 mod learners;

@@ -13,7 +13,7 @@ use crate::stack::joined;
 use crate::{Error, Result, Runner, Shape};
 
 /// The training rows that novelty is ranked against when none were held out.
-const RANKED_TRAINING_ROWS: usize = 4_000;
+pub(crate) const RANKED_TRAINING_ROWS: usize = 4_000;
 
 /// A fitted method. It holds no training rows.
 #[derive(Clone, Debug)]
@@ -126,6 +126,7 @@ impl Predictor {
     pub fn learners(&self) -> Vec<(LearnerKind, f64)> {
         match self.posterior().stack() {
             Some(stack) => stack.weighted().map(|part| (part.learner.kind(), part.weight)).collect(),
+            None if matches!(self.fitted, Fitted::Given(_)) => Vec::new(),
             None => vec![(LearnerKind::Network, 1.0)],
         }
     }

@@ -21,6 +21,11 @@ impl Predictor {
         runner: &Runner,
     ) -> Result<Array2<f64>> {
         self.check_shape(features)?;
+        if self.learners().is_empty() {
+            return Err(Error::Setting(
+                "the predictions are another model's, so igmc has no gradients of them".into(),
+            ));
+        }
         let outputs = self.raw(&features.select(&[]), runner)?.dim().1;
         if features.rows() == 0 || output >= outputs {
             return Err(Error::Setting(format!("a gradient needs a row, and an output below {outputs}")));

@@ -8,12 +8,14 @@ mod data;
 mod estimate;
 mod figure;
 mod files;
+mod given;
 mod measures;
 mod model;
 mod monitor;
 mod prediction;
 mod report;
 mod retrain;
+mod tangent;
 mod workers;
 
 use std::ffi::OsString;
@@ -42,12 +44,14 @@ fn _lib(module: &Bound<PyModule>) -> PyResult<()> {
         estimate::register,
         figure::register,
         files::register,
+        given::register,
         measures::register,
         model::register,
         monitor::register,
         prediction::register,
         report::register,
         retrain::register,
+        tangent::register,
         workers::register,
     ];
     parts.iter().try_for_each(|register| register(module))

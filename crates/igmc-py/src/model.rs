@@ -12,8 +12,9 @@ use igmc::{Error, Predictor, Result, Runner};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray4};
 use pyo3::prelude::*;
 
-use crate::call::{guarded, json, settings, watched, watched_unless};
+use crate::call::{direct, guarded, json, settings, watched, watched_unless};
 use crate::data::{Data, Truth, row_major, row_shape};
+use crate::given::trained;
 use crate::prediction::{FEW_ROWS, Prediction};
 use crate::workers::Executor;
 
@@ -26,7 +27,7 @@ enum Rows<'py> {
     Matrix(PyReadonlyArray2<'py, f64>),
 }
 
-fn features(rows: &PyReadonlyArray4<f32>) -> Result<Features> {
+pub fn features(rows: &PyReadonlyArray4<f32>) -> Result<Features> {
     Features::new(row_shape(rows.as_array().dim()), row_major(rows))
 }
 
@@ -122,8 +123,28 @@ impl Model {
                 _ => Task::Classification,
             };
             let encoder = Encoder::unscaled(training.shape(), task, names);
-            let predictor = Predictor::import(network, parameters, training, held_out, &chosen, runner)?;
-            Ok(Self(igmc::Model::around(predictor, encoder, chosen)))
+            let fit = |training| Predictor::import(network, parameters, training, held_out, &chosen, runner);
+            igmc::Model::of_network(encoder, training, &chosen, runner, fit).map(Self)
+        })
+    }
+
+    /// Cross-fits a learner that `train` fits and asks.
+    #[staticmethod]
+    fn cross_fit(
+        py: Python,
+        data: &Data,
+        roles: &str,
+        chosen: &str,
+        train: Py<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let (roles, chosen) = (settings(roles)?, settings(chosen)?);
+        // On this thread, so that the learner sees Ctrl-C.
+        direct(py, threads, |runner| {
+            let train = |encoder: &_, assignments: &_, members, rows: &_| {
+                trained(&train, encoder, assignments, members, rows)
+            };
+            igmc::Model::cross_fit(data.0.clone(), &roles, &train, &chosen, runner).map(Self)
         })
     }
 

@@ -167,6 +167,15 @@ impl Calibrator {
         })
     }
 
+    /// The same for a classifier that said `raw` of these training `rows`, with the doubt of rows far from them.
+    pub(crate) fn unlabelled(raw: Raw, rows: &Dataset) -> Result<Self> {
+        let (reference, places) = Reference::fit(&rows.features, rows);
+        let remoteness_worth = raw.strangeness.clone().map_or(1.0, |mut scores| edge_of(&mut scores));
+        let calibrator = Self { reference: Some(reference), remoteness_worth, ..Self::unchanged(&raw)? };
+        let scores = calibrator.adjusted(raw, &rows.features, &places).strangeness;
+        Ok(Self { novelty: scores.as_deref().map(NoveltyCalibration::fit).transpose()?, ..calibrator })
+    }
+
     fn plain(adjustment: Adjustment) -> Self {
         Self {
             adjustment,

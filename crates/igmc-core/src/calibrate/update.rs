@@ -181,7 +181,9 @@ impl Calibrator {
         let olds = if let Adjustment::Shapes(targets) = &self.adjustment { &targets[..] } else { &[] };
         let mut candidates = Vec::new();
         let moved = Shift::of_numbers(recent.raw.mean().view(), values, &recent.weights);
-        for (shift, numbers) in [(self.shift.clone(), 0.0), (moved, 2.0)] {
+        // Another model's predictions stay its own, and only the shape moves around them.
+        let moved = olds.iter().all(|old| !old.keeps_prediction).then_some((moved, 2.0));
+        for (shift, numbers) in [(self.shift.clone(), 0.0)].into_iter().chain(moved) {
             let with = |targets| Self {
                 adjustment: Adjustment::Shapes(targets),
                 shift: shift.clone(),

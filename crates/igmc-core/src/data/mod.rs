@@ -4,6 +4,7 @@ mod blanks;
 mod sparse;
 
 use igmc_nn::Shape;
+use ndarray::{Array2, ArrayView2, Axis};
 
 pub(crate) use self::blanks::{Blanks, Fillings, Place};
 pub(crate) use self::sparse::{Levels, Sparse, UNSEEN, Words};
@@ -18,6 +19,8 @@ pub struct Features {
     values: Vec<f32>,
     sparse: Sparse,
     blanks: Blanks,
+    /// Row × column: what another model says. It is no input, and keeps its own units and precision.
+    given: Option<Array2<f64>>,
 }
 
 impl Features {
@@ -44,6 +47,7 @@ impl Features {
             values,
             sparse: Sparse::default(),
             blanks: Blanks::default(),
+            given: None,
         })
     }
 
@@ -60,6 +64,24 @@ impl Features {
     /// Adds codes and words.
     pub(crate) fn with_sparse(self, sparse: Sparse) -> Self {
         Self { sparse, ..self }
+    }
+
+    /// Adds what another model says of each row, as row × column.
+    pub fn with_given(self, given: Array2<f64>) -> Result<Self> {
+        if given.nrows() != self.rows() {
+            return Err(Error::Data(format!(
+                "there are {} predictions for {} rows",
+                given.nrows(),
+                self.rows()
+            )));
+        }
+        Ok(Self { given: (given.ncols() > 0).then_some(given), ..self })
+    }
+
+    /// Row × column: what another model says, if one does.
+    pub fn given(&self) -> ArrayView2<'_, f64> {
+        let none = || ArrayView2::from_shape((self.rows(), 0), &[]).expect("no columns hold no values");
+        self.given.as_ref().map_or_else(none, |given| given.view())
     }
 
     pub(crate) fn sparse(&self) -> &Sparse {
@@ -110,7 +132,8 @@ impl Features {
     /// A copy of the given rows, in that order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let values = select_rows(&self.values, self.shape.size(), rows);
-        Self { values, sparse: self.sparse.select(rows), blanks: self.blanks.select(rows), ..*self }
+        let given = self.given.as_ref().map(|given| given.select(Axis(0), rows));
+        Self { values, sparse: self.sparse.select(rows), blanks: self.blanks.select(rows), given, ..*self }
     }
 
     /// These rows and then `more`, which were encoded the same way.
@@ -118,12 +141,16 @@ impl Features {
         let mut sparse = self.sparse.clone();
         sparse.codes.extend(&more.sparse.codes);
         sparse.words.extend_from_slice(&more.sparse.words);
+        let given = self
+            .given
+            .as_ref()
+            .and_then(|own| ndarray::concatenate(Axis(0), &[own.view(), more.given()]).ok());
         let mut blanks = self.blanks.clone();
         if more.has_blanks() {
             blanks.rows.resize(self.rows(), None);
             blanks.rows.extend_from_slice(&more.blanks.rows);
         }
-        Self { values: [self.values(), more.values()].concat(), sparse, blanks, ..*self }
+        Self { values: [self.values(), more.values()].concat(), sparse, blanks, given, ..*self }
     }
 
     /// Moves input i by half a unit down in row 2i and up in row 2i + 1. If it is the indicator of a category, the

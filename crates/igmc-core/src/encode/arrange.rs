@@ -2,7 +2,7 @@
 
 use super::choose::{Choice, choose};
 use super::code::Code;
-use super::columns::{CodedColumn, ColumnsEncoder, MOST_ALARMS};
+use super::columns::{CodedColumn, ColumnsEncoder, MOST_ALARMS, NO_INPUTS};
 use super::fillings::plausible;
 use super::no_data::NoData;
 use super::{LeftOut, Roles};
@@ -70,7 +70,7 @@ impl ColumnsEncoder {
         if ordered.is_empty() {
             let reasons = left_out.iter().map(|out| format!("; {} is {}", quote(&out.column), out.reason));
             let (targets, reasons) = (list(&roles.target), reasons.take(5).collect::<String>());
-            return Err(Error::Data(format!("there is no input column to predict {targets} from{reasons}")));
+            return Err(Error::Data(format!("{NO_INPUTS} to predict {targets} from{reasons}")));
         }
         // Ordered by content, so that neither the order of the columns nor their names change the model.
         ordered.sort_by(|(a, first), (b, second)| {
@@ -102,6 +102,7 @@ fn without(data: &Data, roles: &Roles, ignored: &[String]) -> Vec<usize> {
         roles.target.iter().chain(ignored).chain(&roles.group).chain(&roles.weight).chain(&roles.count);
     // A table may have a column of the same name as one of the labels, such as `x0`.
     let in_labels = |name| data.labels.as_ref().is_some_and(|labels| labels.names().contains(name));
+    let taken = taken.chain(&roles.given);
     let taken: Vec<_> = taken.filter(|name| !(data.table.origin.unnamed && in_labels(name))).collect();
     let names = data.table.names();
     (0..names.len()).filter(|&place| !taken.contains(&&names[place])).collect()

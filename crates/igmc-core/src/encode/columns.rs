@@ -18,6 +18,8 @@ use crate::data::{Features, Sparse, Words};
 use crate::table::{Column, Kind, Spelling, Table, quote};
 use crate::{Error, Result};
 
+/// How the error starts if every column is left out.
+pub(super) const NO_INPUTS: &str = "there is no input column";
 /// The value of a raised alarm.
 const ALARM: f32 = 3.0;
 /// Columns share alarms beyond this many, since each costs as much as any input.

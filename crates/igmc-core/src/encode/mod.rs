@@ -8,6 +8,7 @@ mod copies;
 mod counts;
 mod derived;
 mod fillings;
+mod given;
 mod inputs;
 mod no_data;
 mod pixels;
@@ -30,7 +31,7 @@ pub(crate) mod parts {
 use std::borrow::Cow;
 
 use igmc_nn::Shape;
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2, Axis};
 use serde::Serialize;
 
 use self::columns::ColumnsEncoder;
@@ -109,13 +110,15 @@ impl Encoder {
             let name = data.table.origin.file.as_deref().unwrap_or("the data");
             return Err(Error::Data(format!("{name} has no rows to learn from")));
         }
-        let roles = roles.resolve(data)?;
+        let mut roles = roles.resolve(data)?;
         roles.blank_named(data);
+        roles.settle_given(data, notes)?;
         let counted = roles.spell_out_counts(data)?;
         let weighted = roles.weighted_rows(data, notes)?;
         let weighted = weighted.inspect(|rows| data.retain(rows));
         let targets = TargetsEncoder::fit(data, &roles, notes)?;
-        let FoundTargets { mut rows, targets: truth, .. } = targets.encode(data, notes)?;
+        let FoundTargets { mut rows, targets: truth, unseen } = targets.encode(data, notes)?;
+        roles.allow_unseen(data, &unseen, notes)?;
         if rows.len() < data.rows() {
             data.retain(&rows);
         }
@@ -125,7 +128,10 @@ impl Encoder {
         let mut left_out = Vec::new();
         let inputs = match &data.images {
             Some(images) => Inputs::Pixels(PixelsEncoder::fit(images)),
-            None => Inputs::Columns(ColumnsEncoder::fit(data, &roles, &truth, runner, &mut left_out, notes)?),
+            None => Inputs::Columns(
+                roles
+                    .inputs(|roles| ColumnsEncoder::fit(data, roles, &truth, runner, &mut left_out, notes))?,
+            ),
         };
         Ok((Self { inputs, targets, roles, left_out }, rows))
     }
@@ -138,7 +144,8 @@ impl Encoder {
             false => Inputs::Columns(ColumnsEncoder::unscaled(shape.size())),
         };
         let targets = TargetsEncoder::named(task, names);
-        Self { inputs, targets, roles: Roles::default(), left_out: Vec::new() }
+        let roles = Roles { target: targets.names.clone(), ..Roles::default() };
+        Self { inputs, targets, roles, left_out: Vec::new() }
     }
 
     /// Fails if the parts of an encoding that was read from a file do not fit together.
@@ -155,10 +162,11 @@ impl Encoder {
 
     /// No rows, laid out as any would be.
     pub fn no_rows(&self) -> Result<Features> {
-        match &self.inputs {
+        let rows = match &self.inputs {
             Inputs::Columns(columns) => columns.no_rows(),
             Inputs::Pixels(pixels) => Features::new(pixels.shape, Vec::new()),
-        }
+        };
+        rows?.with_given(Array2::zeros((0, self.roles.given.len())))
     }
 
     /// The inputs of `data`. Columns are matched by name; images must have the shape of those in training.
@@ -169,6 +177,10 @@ impl Encoder {
     /// The same for the next rows of a file. `earlier` starts empty, and keeps how each column has been spelled.
     pub fn further_features(&self, data: &Data, earlier: &mut Vec<Spelling>) -> Result<Features> {
         let data = &*self.blanked(data);
+        self.inputs_of(data, earlier)?.with_given(self.given(data)?)
+    }
+
+    fn inputs_of(&self, data: &Data, earlier: &mut Vec<Spelling>) -> Result<Features> {
         match (&self.inputs, &data.images) {
             (Inputs::Columns(columns), None) => columns.encode(&data.table, earlier),
             (Inputs::Pixels(pixels), Some(images)) => pixels.encode(images),
@@ -183,14 +195,16 @@ impl Encoder {
     }
 
     /// The inputs of a row × column matrix whose columns are those of [`offered`](Self::offered), in order, or
-    /// whose rows are flattened images.
+    /// whose rows are flattened images. Any [`given`](Roles::given) columns come after those.
     pub fn matrix_features(&self, matrix: ArrayView2<f64>) -> Result<Features> {
-        let width = self.image_shape().map_or(self.offered().len(), Shape::size);
+        let inputs = self.image_shape().map_or(self.offered().len(), Shape::size);
+        let width = inputs + self.roles.given.len();
         if matrix.ncols() != width {
             let given = counted(matrix.ncols(), "column");
             return Err(Error::Data(format!("the matrix has {given}, but the model was fitted on {width}")));
         }
-        match &self.inputs {
+        let (matrix, given) = matrix.split_at(Axis(1), inputs);
+        let features = match &self.inputs {
             Inputs::Columns(_) if self.roles.names_missing() => {
                 self.features(&Table::from_matrix(matrix).into())
             }
@@ -199,7 +213,8 @@ impl Encoder {
                 let values = matrix.iter().map(|&value| value as f32).collect();
                 pixels.encode(&Images::new(pixels.shape, Pixels::Floats(values))?)
             }
-        }
+        };
+        features?.with_given(given.to_owned())
     }
 
     /// `data` with the values that `--missing` names blank.

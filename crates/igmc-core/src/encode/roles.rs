@@ -29,6 +29,13 @@ pub struct Roles {
     /// Whether to predict numbers or classes [default: chosen from the target]
     #[cfg_attr(feature = "cli", arg(long, value_enum))]
     pub task: Option<Task>,
+    /// Another model's predictions of these rows, which it was not trained on: a column for each target or class, or
+    /// one for the second of two classes. They are calibrated, and nothing is trained
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
+    pub given: Vec<String>,
+    /// The classes, in the order of the `--given` columns [default: from the columns' names, or else sorted]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A,B,..", value_delimiter = ',', requires = "given"))]
+    pub classes: Vec<String>,
     /// Columns that are not inputs
     #[cfg_attr(feature = "cli", arg(long, value_name = "C,.."))]
     pub ignore: Vec<String>,
@@ -96,6 +103,8 @@ impl Roles {
         }
         let mut roles = Self {
             target: several(&self.target)?,
+            given: several(&self.given)?,
+            classes: self.classes.clone(),
             ignore: several(&self.ignore)?,
             numeric: several(&self.numeric)?,
             categorical: several(&self.categorical)?,

@@ -57,6 +57,17 @@ impl TargetsEncoder {
             (None, _) => Task::Regression,
         };
         let values = match task {
+            Task::Classification if !roles.classes.is_empty() => {
+                let (names, matching) = (roles.classes.clone(), roles.matching());
+                let keys = Vec::from_iter(names.iter().filter_map(|name| matching.key(name, Decimal::Point)));
+                if HashSet::<&String>::from_iter(&keys).len() != names.len() {
+                    return Err(Error::Setting(format!(
+                        "the classes must all differ, unlike {}",
+                        list(&names)
+                    )));
+                }
+                TargetValues::Classes { names, keys, matching }
+            }
             Task::Classification => {
                 let mut labels = columns[0].labels(roles.matching());
                 if !roles.exact_labels && columns[0].kind().is_ok_and(|kind| kind == Kind::Number) {

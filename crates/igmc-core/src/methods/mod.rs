@@ -3,12 +3,13 @@
 pub(crate) mod averaged;
 pub(crate) mod dropout;
 mod ensemble;
+pub(crate) mod given;
 pub(crate) mod igmc;
 pub(crate) mod laplace;
 mod map;
 mod outputs;
 mod plans;
-mod refits;
+pub(crate) mod refits;
 mod rounds;
 pub mod settings;
 mod sgld;
@@ -113,6 +114,7 @@ macro_rules! methods {
         #[doc(hidden)]
         pub enum Fitted {
             $($name(Box<$posterior>),)*
+            Given(Box<given::Given>),
         }
 
         impl Fitted {
@@ -126,6 +128,7 @@ macro_rules! methods {
             pub(crate) fn posterior(&self) -> &dyn Posterior {
                 match self {
                     $(Self::$name(posterior) => posterior.as_ref(),)*
+                    Self::Given(posterior) => posterior.as_ref(),
                 }
             }
         }

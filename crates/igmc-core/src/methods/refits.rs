@@ -5,7 +5,7 @@ use ndarray::{Array2, Axis};
 
 use crate::calibrate::Refits;
 use crate::data::{Features, Targets, thinned};
-use crate::folds::{Folds, HeldOutSet, rows_of};
+use crate::folds::{Assignment, Folds, HeldOutSet, rows_of};
 use crate::learners::network::classes::{followed, led_by, locals};
 use crate::learners::network::urn::{Outcomes, only};
 use crate::learners::network::{Curvature, Linearised, Members, Spectra, numbers};
@@ -23,6 +23,18 @@ const MOST_ROWS: usize = 4_000;
 /// A factor on the response that is nearer to 1 than this is within the noise of measuring it.
 const CLOSE_ENOUGH: f64 = 0.75;
 
+/// Two halves of what each of the first members learns, and rows that those members leave out and another of the
+/// first `complete` learns.
+pub(crate) fn refit_plan(folds: &Folds, complete: usize) -> Option<(Vec<Assignment>, Vec<HeldOutSet>)> {
+    let count = ENOUGH_ROWS.div_ceil(folds.held_out_rows(0).len().max(1)).min(folds.covering());
+    let halves = (0..count).map(|member| folds.halves(member)).collect::<Option<Vec<_>>>()?;
+    let mut sets = folds.held_out_sets(folds.members(), usize::MAX);
+    sets.retain(|set| set.members[0] < count && (0..complete).any(|member| !set.members.contains(&member)));
+    let most = MOST_ROWS.div_ceil(sets.len().max(1));
+    sets.iter_mut().for_each(|set| set.rows = thinned(&set.rows, most));
+    (!sets.is_empty()).then(|| (halves.into_flattened(), sets))
+}
+
 /// Predictions by fits to different parts of the data, and the rows that they are of. There are none if no member
 /// learns what another leaves out.
 pub(super) fn refits(
@@ -31,22 +43,9 @@ pub(super) fn refits(
     folds: &Folds,
     runner: &Runner,
 ) -> Result<Option<(Refits, Vec<HeldOutSet>)>> {
-    let count = ENOUGH_ROWS.div_ceil(folds.held_out_rows(0).len().max(1)).min(folds.covering());
-    let Some(halves) = (0..count).map(|member| folds.halves(member)).collect::<Option<Vec<_>>>() else {
-        return Ok(None);
-    };
+    let Some((halves, sets)) = refit_plan(folds, stack.complete_members()) else { return Ok(None) };
     let learners = |who: &[usize]| Vec::from_iter((0..stack.members).filter(|member| !who.contains(member)));
-    let mut sets = folds.held_out_sets(stack.members, usize::MAX);
-    sets.retain(|set| {
-        set.members[0] < count
-            && learners(&set.members).first().is_some_and(|&first| first < stack.complete_members())
-    });
-    let most = MOST_ROWS.div_ceil(sets.len().max(1));
-    sets.iter_mut().for_each(|set| set.rows = thinned(&set.rows, most));
-    if sets.is_empty() {
-        return Ok(None);
-    }
-    let halved = stack.retrained(problem, halves.as_flattened(), runner)?;
+    let halved = stack.retrained(problem, &halves, runner)?;
     let by = |stack: &Stack, choose: &(dyn Fn(&[usize]) -> Vec<usize> + Sync)| {
         out_of_fold(
             problem,
@@ -129,7 +128,7 @@ impl Matching<'_> {
 ///
 /// Of the variance `within` one member, the mean of j keeps 1/j. And most of all the members have learned the fold
 /// that those j lack, which saves up to that variance once more.
-pub(super) fn error_ratios(
+pub(crate) fn error_ratios(
     problem: &Problem,
     means: &Array2<f64>,
     within: &[Array2<f64>],

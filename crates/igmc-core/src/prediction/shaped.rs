@@ -50,7 +50,10 @@ impl Shaped {
     pub(super) fn moments(&self) -> Moments {
         Moments {
             mean: self.cells.map(|cell| cell.prediction),
-            aleatoric: self.cells.map(|cell| cell.aleatoric),
+            // Where the split is unknown, the doubt of a far row still belongs to its variance.
+            aleatoric: self
+                .cells
+                .map(|cell| cell.aleatoric + if self.has_epistemic { 0.0 } else { cell.epistemic }),
             epistemic: self.has_epistemic.then(|| self.cells.map(|cell| cell.epistemic)),
         }
     }

@@ -38,6 +38,11 @@ impl ModelLearner {
         queries: Features,
         runner: &Runner,
     ) -> Result<Self> {
+        if predictor.learners().is_empty() {
+            return Err(crate::Error::Setting(
+                "the model's learner is your own; give it to igmc.retrain".into(),
+            ));
+        }
         let said = predictor.predict(&queries, runner)?.distribution;
         let calibrated_noise = (!said.is_classification()).then(|| said.moments().aleatoric);
         let (choices, scale) = (settings.choices(), predictor.target_scale.clone());

@@ -14,6 +14,7 @@ use crate::{Error, Model, Result, write};
 Examples:
   igmc fit penguins.csv --target species -o penguins.igmc
   igmc fit sales.xlsx --target units --time date --ignore comment -o sales.igmc
+  igmc fit held-out.csv --target price --given predicted -o price.igmc
   igmc fit photos/ -o photos.igmc
   igmc fit train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz --preset paper -o mnist.igmc")]
 pub struct Arguments {

@@ -82,6 +82,8 @@ records! {
     Part = parts::Part { learner: Trained, weight: f64 }
     Curvature = parts::Curvature { covariances: Vec<Covariance>, filter: Filter, factor: f64 }
     Averaged = parts::Averaged { members: Members, weights: Vec<f64>, masks: Option<Masks>, facts: Vec<(String, String)> }
+    Given = parts::Given { source: Source, outputs: usize, classes: bool, scaling: Option<Scaling> }
+    Scaling = parts::Scaling { floor: f64, power: f64, slope: f64, offsets: Vec<f64> }
     Masks = parts::MaskDraws { seed: u64, ..prepared }
 }
 
@@ -94,6 +96,13 @@ choices! {
         Sgld(method: Box<Averaged>),
         Laplace(method: Box<Laplace>),
         Map(method: Box<Averaged>),
+        Given(method: Box<Given>),
+    }
+    Source = parts::Source {
+        Alone,
+        Binary,
+        Members { count: usize, odds: f64 },
+        Network { own_noise: bool, noises: Vec<f64> },
     }
     Filter = parts::Filter { Flow { time: f64 }, Ridge { precision: f64 } }
 }

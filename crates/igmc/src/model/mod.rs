@@ -1,5 +1,6 @@
 //! A fitted model: tables or images in, predictions out.
 
+mod given;
 mod retraining;
 mod room;
 mod stream;
@@ -15,6 +16,7 @@ use clap::ValueEnum;
 use ndarray::{Array2, ArrayView2};
 use xxhash_rust::xxh3::Xxh3;
 
+pub use self::given::Trainer;
 pub use self::retraining::{LearnerName, Retraining};
 pub use self::stream::PredictSettings;
 pub use self::watch::Decider;
@@ -22,6 +24,7 @@ use crate::data::{Dataset, Dependence, Features, Targets};
 use crate::encode::{Encoded, Encoder, Roles};
 pub use crate::format::FORMAT;
 pub(crate) use crate::format::MAGIC;
+use crate::imported::sign_of_training;
 use crate::monitor::Reference;
 use crate::prediction::Prediction;
 use crate::read::{self, Purpose, ReadOptions};
@@ -72,14 +75,30 @@ impl Model {
 
     /// [`fit`](Self::fit), passing each of the [`notes`](Self::notes) to `note` before training starts.
     pub fn fit_noting(
-        mut data: Data,
+        data: Data,
         roles: &Roles,
         settings: &FitSettings,
         runner: &Runner,
         note: &dyn Fn(&str),
     ) -> Result<Self> {
+        Self::fit_by(data, roles, settings, runner, note, |encoder, dataset, _| match encoder.roles.given[..]
+        {
+            [] => Predictor::fit(dataset, settings, runner),
+            _ => Predictor::given(dataset, settings, runner),
+        })
+    }
+
+    /// `fit` is given the encoded rows, and their numbers in `data`.
+    fn fit_by(
+        mut data: Data,
+        roles: &Roles,
+        settings: &FitSettings,
+        runner: &Runner,
+        note: &dyn Fn(&str),
+        fit: impl FnOnce(&mut Encoder, Dataset, &[usize]) -> Result<Predictor>,
+    ) -> Result<Self> {
         let mut notes = settings.unused();
-        let (encoder, _) = Encoder::choose(&mut data, roles, runner, &mut notes)?;
+        let (mut encoder, rows) = Encoder::choose(&mut data, roles, runner, &mut notes)?;
         notes.iter().for_each(|text| note(text));
         room::ensure_for_fit(&encoder, data.rows(), settings, runner.threads())?;
         let dataset = encoder.training_set(&data)?;
@@ -87,11 +106,21 @@ impl Model {
         let few = reference.rows_to_weigh(&data.table);
         drop(data);
         notes.extend(encoder.note_on_copies(&dataset).inspect(|text| note(text)));
-        let training = Some(Fingerprint::of(&dataset));
-        let predictor = Predictor::fit(dataset, settings, runner)?;
-        reference.weigh(&encoder, &few, &|rows| {
-            predictor.means(&encoder.features(&rows.into())?, &runner.silent())
-        })?;
+        if let Some(sign) = sign_of_training(&dataset) {
+            notes.push(format!(
+                "the model seems to have been trained on these rows, since {sign}; if so, it will be overconfident"
+            ));
+            note(&notes[notes.len() - 1]);
+        }
+        // A given model has not learned from these rows.
+        let training = encoder.roles.given.is_empty().then(|| Fingerprint::of(&dataset));
+        let predictor = fit(&mut encoder, dataset, &rows)?;
+        // Only a model that runs here can be asked about shuffled columns.
+        if encoder.roles.given.is_empty() {
+            reference.weigh(&encoder, &few, &|rows| {
+                predictor.means(&encoder.features(&rows.into())?, &runner.silent())
+            })?;
+        }
         Ok(Self {
             training,
             reference: Some(reference),
@@ -171,9 +200,7 @@ impl Model {
     /// `data` as training saw it. Fails unless it is the data that this model was fitted on.
     pub fn training_set(&self, data: &Data) -> Result<Dataset> {
         let Some(training) = self.training else {
-            return Err(Error::Data(
-                "the model's network was trained elsewhere, so its data is unknown".into(),
-            ));
+            return Err(Error::Data("the model was trained elsewhere, so its data is unknown".into()));
         };
         let dataset = self.encoder.training_set(&*self.prepared(data)?)?;
         let difference = match Fingerprint::of(&dataset) {
@@ -260,7 +287,8 @@ impl Model {
             ("rows", self.rows().map_or_else(String::new, |rows| rows.to_string())),
             ("data hash", self.data_hash()),
             ("updated on", self.updated.map_or_else(String::new, |updated| counted(updated.rows, "row"))),
-            ("method", name_of(&self.settings.method)),
+            ("given", some_of(roles.given.iter().filter(|name| !name.starts_with('(')).cloned())),
+            ("method", if roles.given.is_empty() { name_of(&self.settings.method) } else { "given".into() }),
             ("preset", self.settings.preset.as_ref().map_or_else(String::new, name_of)),
             ("seed", self.settings.seed.to_string()),
         ];

@@ -24,7 +24,7 @@ pub(crate) fn shares(
 ///
 /// The share sees only the nearest rival, and saturates. Far along a ray v grows as the square of the distance
 /// and m as the distance, so any power above ½ keeps the score rising. The 2 keeps it finite on a boundary.
-fn strangeness(members: &[Local]) -> f64 {
+pub(crate) fn strangeness(members: &[Local]) -> f64 {
     let (size, count) = (members[0].outcomes, members.len() as f64);
     let rivals = (size - 1) as f64;
     let margin = -members.iter().flat_map(|member| &member.logits).sum::<f64>() / (count * rivals);

@@ -1,0 +1,1 @@
+"""igmc around a model that was made elsewhere."""
