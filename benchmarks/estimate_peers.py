@@ -143,9 +143,9 @@ def stepping(family: str, values: Array, chains: int, depth: int) -> dict[str, C
 def dirichlet_means(values: Array, chains: int) -> Array:
     """The Bayesian bootstrap. As in igmc, only the ends of a long sample are weighted one by one."""
     sums = np.zeros((chains, 2))
-    if len(values) > 2048:
-        values = np.partition(values, [512, -512])
-        middle, values = values[512:-512], np.r_[values[:512], values[-512:]]
+    if len(values) > 512:
+        values = np.partition(values, [128, -128])
+        middle, values = values[128:-128], np.r_[values[:128], values[-128:]]
         sums[:, 1] = RANDOM.standard_gamma(len(middle), chains)
         sums[:, 0] = sums[:, 1] * RANDOM.normal(middle.mean(), middle.std() / len(middle) ** 0.5, chains)
     columns = np.stack([values, np.ones_like(values)], axis=1).astype(np.float32)

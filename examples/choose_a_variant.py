@@ -1,20 +1,20 @@
-"""Decide between two variants of a page from their conversions."""
-
-import numpy as np
+"""Decide among three variants of a page from their conversions."""
 
 import igmc
 
-test = igmc.estimate_groups(counts={"A": (120, 2400), "B": (150, 2450)})  # (conversions, visitors)
+# (conversions, visitors)
+test = igmc.estimate_groups(counts={"control": (120, 2400), "B": (150, 2450), "C": (131, 2380)})
 for name, rate in test.items():
     low, high = rate.interval(0.95)
     print(f"{name} converts {rate.mean:.2%} of visitors (95% interval {low:.2%} to {high:.2%})")
 
-lift = test.difference  # B less A
-print(f"B is better with probability {lift.probability_above(0):.2f}")
+for name, variant in test.comparisons.items():
+    low, high = variant.lift.interval(0.95)
+    print(f"{name} lifts the control's rate by {low:+.0%} to {high:+.0%}")
 
 # What each choice costs if it is the wrong one, averaged over the posterior.
-regret = {"A": np.maximum(lift.draws, 0).mean(), "B": np.maximum(-lift.draws, 0).mean()}
-choice = min(regret, key=regret.get)
-print(f"Choose {choice}: it expects to lose {10_000 * regret[choice]:.1f} conversions in 10,000 visitors")
+choice = min(test.expected_loss, key=test.expected_loss.get)
+print(f"Choose {choice}: it is the best with probability {test.probability_best[choice]:.2f},")
+print(f"and expects to lose {10_000 * test.expected_loss[choice]:.1f} conversions in 10,000 visitors")
 
 test.plot().save("variants.svg")

@@ -13,10 +13,11 @@ from ._lib import Figure, __version__
 
 if TYPE_CHECKING:
     from ._bayes import MeanField, Samples, sgld, vi
-    from ._estimate import Draws, Estimate, GroupEstimates, estimate, estimate_groups
+    from ._estimate import estimate, estimate_groups
     from ._estimators import Classifier, Regressor, compare, load
     from ._files import Data, read
     from ._measures import cross_entropy, decompose, decompose_variance, entropy, kl_divergence, separation
+    from ._posteriors import Draws, Estimate, GroupEstimates, Variant
     from ._prediction import Prediction
     from ._progress import show_progress
     from ._report import Report
@@ -29,10 +30,11 @@ if TYPE_CHECKING:
 # Modules load on first use, so the command starts without NumPy and each extra stays optional.
 _MODULES = {
     "_bayes": "MeanField Samples sgld vi",
-    "_estimate": "Draws Estimate GroupEstimates estimate estimate_groups",
+    "_estimate": "estimate estimate_groups",
     "_estimators": "Classifier Regressor compare load",
     "_files": "Data read",
     "_measures": "cross_entropy decompose decompose_variance entropy kl_divergence separation",
+    "_posteriors": "Draws Estimate GroupEstimates Variant",
     "_prediction": "Prediction",
     "_progress": "show_progress",
     "_report": "Report",
@@ -46,7 +48,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 
 __all__ = [
     "Classifier", "Data", "Draws", "Estimate", "Figure", "GroupEstimates", "MeanField", "Prediction",
-    "Regressor", "Report", "Retrained", "Samples", "TorchModel", "__version__", "augmented", "compare",
+    "Regressor", "Report", "Retrained", "Samples", "TorchModel", "Variant", "__version__", "augmented",
+    "compare",
     "cross_entropy", "decompose", "decompose_variance", "ensemble", "entropy", "estimate", "estimate_groups",
     "from_torch", "kl_divergence", "load", "mc_dropout", "read", "retrain", "separation", "sgld",
     "show_progress", "vi", "wrap",

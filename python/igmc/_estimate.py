@@ -1,9 +1,7 @@
 """The posterior of a statistic, with no prior or likelihood to write."""
 
 import copy
-import json
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from . import _convert, _files, _lib
 from ._convert import Floats
+from ._posteriors import Estimate, GroupEstimates
+
+_ROLES = ("by", "cluster", "count")
 
 
 class Approach(Protocol):
@@ -21,111 +22,6 @@ class Approach(Protocol):
 
     def draw(self, rng: np.random.Generator, /) -> Any:
         """Draws an observation from the current model, taking all its randomness from `rng`."""
-
-
-class Draws:
-    """A posterior of one number, as equally likely draws."""
-
-    def __init__(self, inner: _lib.Draws, level: float, name: str = "") -> None:
-        self._draws, self._level, self._name = inner, level, name
-
-    @property
-    def draws(self) -> Floats:
-        """One value from each chain."""
-        return self._draws.values()
-
-    @property
-    def mean(self) -> float:
-        """The posterior mean."""
-        return self._draws.mean()
-
-    @property
-    def sd(self) -> float:
-        """The posterior standard deviation."""
-        return self._draws.sd()
-
-    def interval(self, level: float | None = None) -> tuple[float, float]:
-        """The central credible interval, by default at the level that the estimate was given."""
-        return self._draws.interval(self._level if level is None else level)
-
-    def quantile(self, probability: float) -> float:
-        """The value below which this much of the posterior lies."""
-        return self._draws.quantile(probability)
-
-    def cdf(self, value: float) -> float:
-        """The probability of `value` or less."""
-        return self._draws.cdf(value)
-
-    def probability_above(self, value: float) -> float:
-        """The probability of more than `value`."""
-        return self._draws.probability_above(value)
-
-    def probability_below(self, value: float) -> float:
-        """The probability of less than `value`."""
-        return self._draws.probability_below(value)
-
-    def __repr__(self) -> str:
-        low, high = self.interval()
-        interval = f"{100 * self._level:g}% from {low:.4g} to {high:.4g}"
-        name = f" of {self._name}" if self._name else ""
-        return f"<igmc.{type(self).__name__}{name}: {self.mean:.4g}, {interval}>"
-
-
-class Estimate(Draws):
-    """The posterior of a statistic of one sample."""
-
-    def __init__(self, inner: _lib.Estimates) -> None:
-        whole = json.loads(inner.summary())
-        main, parts = inner.draws()
-        super().__init__(main, whole["level"])
-        self._inner = inner
-        #: What `igmc estimate --json` prints: `family`, `rows`, `error_bound`, `diagnostic` and the rest.
-        self.summary: dict[str, Any] = whole["groups"][0]
-        del self.summary["name"]
-        #: What was chosen, left out or is easy to misread.
-        self.notes: list[str] = whole["notes"] + self.summary["notes"]
-        #: The posterior of each column or category, if there are several.
-        self.parts = {
-            about["name"]: Draws(part, self._level)
-            for about, part in zip(self.summary.get("parts", []), parts, strict=True)
-        }
-
-    def plot(self) -> _lib.Figure:
-        """The posterior's CDF."""
-        return self._inner.figure()
-
-
-class GroupEstimates(Mapping[str, Estimate]):
-    """Each group's `Estimate`, by name."""
-
-    def __init__(self, inner: _lib.Estimates) -> None:
-        self._inner = inner
-        #: What `igmc estimate --json` prints for groups.
-        self.summary: dict[str, Any] = json.loads(inner.summary())
-        names = [group["name"] for group in self.summary["groups"]]
-        self._groups = dict(zip(names, map(Estimate, inner.groups()), strict=True))
-        for note in self.summary["notes"]:
-            if "--exact-labels" in note:
-                warnings.warn(note.replace("--exact-labels", "exact_labels=True"), stacklevel=3)
-        difference, name = inner.difference(), " - ".join(reversed(names))
-        #: With two groups, the posterior of the second's statistic less the first's.
-        self.difference = None if difference is None else Draws(difference, self.summary["level"], name)
-
-    def __getitem__(self, name: object) -> Estimate:
-        return self._groups[str(name)]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._groups)
-
-    def __len__(self) -> int:
-        return len(self._groups)
-
-    def __repr__(self) -> str:
-        return f"<igmc.GroupEstimates: {self._groups}>"
-
-    def plot(self) -> _lib.Figure:
-        """The groups' CDFs, and that of their difference."""
-        return self._inner.figure()
 
 
 def _observation(row: Floats) -> Any:
@@ -182,12 +78,39 @@ def _columns(data: Any) -> _convert.Columns:
     return [(str(getattr(data, "name", None) or "x"), _convert.cells(data, "data"))]
 
 
+def _label(label: object) -> str | None:
+    return None if label is None else str(int(label) if isinstance(label, bool) else label)
+
+
+def _run_on_data(data: Any, settings: dict[str, Any], every_column: bool) -> _lib.Estimates:
+    """`by`, `cluster` and `count` each name a column of `data`, or have a value for each row."""
+    roles = {role: settings[role] for role in _ROLES if settings.get(role) is not None}
+    if file := _files.from_file(data):
+        names = {role: _files.column_names(given, role)[0] for role, given in roles.items()}
+        return _run({"file": file}, **settings | names)
+    columns = _columns(data)
+    named = [given for given in roles.values() if isinstance(given, str)]
+    if every_column and not settings.get("column") and not settings.get("ratio"):
+        settings = settings | {"column": [name for name, _ in columns if name not in named]}
+    for role, given in roles.items():
+        if not isinstance(given, str):
+            columns.append((f"({role})", _convert.cells(given, role)))
+            settings = settings | {role: f"({role})"}
+    return _run(_lib.Data((columns, False), []), **settings)
+
+
 def _run(
     source: Any,
     family: Any = None,
     statistic: Any = None,
     column: Any = None,
+    *,
     by: str | None = None,
+    cluster: str | None = None,
+    count: str | None = None,
+    paired: bool = False,
+    ratio: str | Sequence[str] | None = None,
+    control: object = None,
     positive: object = None,
     exact_labels: bool = False,
     threads: int | None = None,
@@ -199,14 +122,17 @@ def _run(
         function = lambda rows: float(given(rows[:, 0] if rows.shape[1] == 1 else rows))  # noqa: E731
     if not isinstance(family, str | None):
         approach, family = _fitter(family), None
-    label = None if positive is None else str(int(positive) if isinstance(positive, bool) else positive)
     selection = _convert.settings(
         column=[column] if isinstance(column, str) else column,
         by=by,
-        positive=label,
+        cluster=cluster,
+        count=count,
+        paired=paired,
+        ratio=ratio.split(",") if isinstance(ratio, str) else ratio,
+        positive=_label(positive),
         exact_labels=exact_labels,
     )
-    chosen = _convert.settings(family=family, statistic=statistic, **settings)
+    chosen = _convert.settings(family=family, statistic=statistic, control=_label(control), **settings)
     return _lib.Estimates.run(source, selection, chosen, function, approach, _convert.thread_count(threads))
 
 
@@ -225,10 +151,12 @@ def estimate(
     A path, or what `read` returned, is used as the command uses a file.
     `family` is chosen from the data unless it is named, or is an object with `absorb(observation)` and
     `draw(rng)`, which is copied and given the sample. `statistic` is "mean", "variance", "median",
-    "quantile:Q", or a function of an array.
+    "quantile:Q", or a function of an array that does not depend on the number of rows.
 
-    The settings are the command's: `chains`, `depth`, `tolerance`, `prior`, `range`, `positive`, `unchecked`,
-    `exact_labels`, `level`, `seed` and `threads`.
+    `cluster` and `count` name a column, or have a value for each row. `paired=True` compares two columns,
+    and `ratio=(A, B)` divides the mean of one by that of another. The other settings are the command's too:
+    `chains`, `depth`, `tolerance`, `prior`, `range`, `positive`, `unchecked`, `exact_labels`, `level`, `seed`
+    and `threads`.
 
     >>> rate = igmc.estimate(counts=(120, 2400))
     >>> [round(end, 2) for end in rate.interval(0.95)]
@@ -242,11 +170,8 @@ def estimate(
         raise TypeError("for groups, call estimate_groups")
     if counts is not None:
         return Estimate(_run(_counts({"": counts}), family, statistic, **settings))
-    if file := _files.from_file(data):
-        return Estimate(_run({"file": file}, family, statistic, column, **settings))
-    columns = _columns(data)
-    chosen = column or [name for name, _ in columns]
-    return Estimate(_run(_lib.Data((columns, False), []), family, statistic, chosen, **settings))
+    settings |= {"family": family, "statistic": statistic, "column": column}
+    return Estimate(_run_on_data(data, settings, every_column=True))
 
 
 def _counts(counts: Mapping[Any, tuple[int, int]]) -> list[tuple[str, int, int]]:
@@ -265,22 +190,20 @@ def estimate_groups(
     counts: Mapping[str, tuple[int, int]] | None = None,
     **settings: Any,
 ) -> GroupEstimates:
-    """`estimate` in each group, and with two groups the second less the first.
+    """`estimate` in each group, with its probability of being best and its difference from the control.
 
     `by` is a column of the frame `data`, or each row's group; groups are sorted by name. Or `counts` gives
-    each group's (successes, trials), in order.
+    each group's (successes, trials), in order. `control` names a group, by default one called "control" or
+    else the first. `lower_is_better=True` makes the lowest statistic the best.
 
     >>> test = igmc.estimate_groups(counts={"A": (120, 2400), "B": (150, 2450)})
     >>> round(test.difference.probability_above(0), 1)
     1.0
+    >>> round(test.probability_best["B"], 2)
+    0.96
     """
     if counts is not None and data is None and by is None:
         return GroupEstimates(_run(_counts(counts), **settings))
     if counts is not None or data is None or by is None:
         raise TypeError("give either data and by, or counts")
-    if file := _files.from_file(data):
-        return GroupEstimates(_run({"file": file}, by=_files.column_names(by, "by")[0], **settings))
-    columns = _columns(data)
-    if not isinstance(by, str):
-        columns, by = [*columns, ("(group)", _convert.cells(by, "by"))], "(group)"
-    return GroupEstimates(_run(_lib.Data((columns, False), []), by=by, **settings))
+    return GroupEstimates(_run_on_data(data, settings | {"by": by}, every_column=False))

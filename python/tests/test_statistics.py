@@ -34,6 +34,43 @@ def test_estimate_is_the_commands(command):
         assert ours.summary["difference"] == theirs["difference"]
 
 
+def test_experiments_are_the_commands_from_names_arrays_and_files(command):
+    rows = np.arange(30)
+    frame = pd.DataFrame(
+        {"a": np.exp(SAMPLE), "b": 1 + rows % 4, "user": rows // 2, "n": rows % 3, "arm": rows // 10}
+    )
+    frame.to_csv("data.csv", index=False)
+    shared = ["estimate", "data.csv", "--cluster=user", "--count=n", "--json"]
+    theirs = json.loads(command(*shared, "--paired", "--column=a", "--column=b"))
+    for ours in (
+        igmc.estimate(frame.drop(columns="arm"), paired=True, cluster="user", count="n"),
+        igmc.estimate(frame[["a", "b"]], paired=True, cluster=frame["user"], count=rows % 3),
+        igmc.estimate("data.csv", column=["a", "b"], paired=True, cluster="user", count="n"),
+    ):
+        assert ours.summary == theirs and ours.difference.mean == theirs["difference"]["mean"]
+
+    theirs = json.loads(command(*shared, "--ratio=a,b", "--by=arm", "--control=1", "--lower-is-better"))
+    ours = igmc.estimate_groups(
+        frame, "arm", ratio=("a", "b"), cluster="user", count="n", control=1, lower_is_better=True
+    )
+    assert ours.summary["comparisons"] == theirs["comparisons"] and list(ours.comparisons) == ["0", "2"]
+    assert ours.probability_best == {group["name"]: group["probability_best"] for group in theirs["groups"]}
+
+
+def test_a_variant_has_draws_of_its_difference_and_lift():
+    test = pickle.loads(pickle.dumps(igmc.estimate_groups(counts={"new": (60, 500), "control": (50, 500)})))
+    new, control, variant = test["new"].draws, test[test.control].draws, test.comparisons["new"]
+    np.testing.assert_array_equal(test.difference.draws, new - control)
+    np.testing.assert_allclose(variant.lift.draws, new / control - 1, atol=1e-12)
+    assert variant.expected_loss == pytest.approx(np.maximum(control - new, 0).mean())
+
+
+def test_a_function_may_interpolate_or_correct_for_its_rows():
+    for function in (np.median, lambda x: np.quantile(x, 0.9), lambda x: x.std(ddof=1)):
+        low, high = igmc.estimate(SAMPLE, statistic=function, chains=200).interval()
+        assert low < function(SAMPLE) < high
+
+
 def test_counts_give_the_beta_posterior():
     result, exact = pickle.loads(pickle.dumps(igmc.estimate(counts=(3, 20)))), stats.beta(3.5, 17.5)
     assert stats.kstest(result.draws, exact.cdf).pvalue > 0.001
@@ -100,6 +137,11 @@ def test_members_split_into_noise_and_disagreement():
         (lambda: igmc.estimate(SAMPLE, chain=5), TypeError, "chain.*chains"),
         (lambda: igmc.estimate(SAMPLE, level=np.nan), ValueError, "level"),
         (lambda: igmc.estimate(SAMPLE, family=3), TypeError, "absorb and draw"),
+        (lambda: igmc.estimate(np.arange(100), statistic=np.sum), ValueError, "number of rows"),
+        (lambda: igmc.estimate(SAMPLE, statistic=stats.sem), ValueError, "number of rows"),
+        (lambda: igmc.estimate(SAMPLE, cluster=[1, 2]), ValueError, "2"),
+        (lambda: igmc.estimate(SAMPLE, Urn(), cluster=np.arange(30)), ValueError, "cluster"),
+        (lambda: igmc.estimate(counts=(1, 3), paired=True), ValueError, "summary counts"),
         (lambda: igmc.estimate(counts=(5, 3)), ValueError, "5"),
         (lambda: igmc.estimate(counts=(-1, 3)), ValueError, "successes"),
         (lambda: igmc.decompose([[[2.0, 3.0]]] * 2), ValueError, "sum"),

@@ -68,6 +68,7 @@ fn under_own(
     chosen: &EstimateSettings,
     runner: &Runner,
 ) -> Result<estimate::Estimate> {
+    let sample = &*sample.expanded()?;
     let shape = (sample.rows() as usize, sample.columns());
     let values = ndarray::ArrayView2::from_shape(shape, sample.values())
         .map_err(|_| Error::Data("a family of your own needs a sample of numbers".into()))?;
@@ -97,6 +98,9 @@ impl Source {
             }
             Self::File { file } => {
                 return selection.apply(&igmc::read::without_index(file.get().0.table.clone()));
+            }
+            Self::Counts(_) if *selection != Selection::default() => {
+                return Err(Error::Setting("summary counts have no rows or columns to choose among".into()));
             }
             Self::Counts(counts) => {
                 let sample = |(name, events, trials): &(String, _, _)| {
@@ -173,8 +177,13 @@ impl Estimates {
         Some((Draws(first.draws.clone()), first.parts.iter().map(|(_, part)| Draws(part.clone())).collect()))
     }
 
-    fn difference(&self) -> Option<Draws> {
-        self.0.difference.clone().map(Draws)
+    /// The difference from the control of each other group, and its lift.
+    fn variants(&self) -> Vec<(Draws, Option<Draws>)> {
+        self.0
+            .variants
+            .iter()
+            .map(|one| (Draws(one.difference.clone()), one.lift.clone().map(Draws)))
+            .collect()
     }
 
     fn figure(&self) -> PyResult<Figure> {

@@ -103,6 +103,8 @@ pub struct Properties {
     pub chains: usize,
     /// How many steps stand in for the limit before the tail is added. `None` chooses from the rows.
     pub steps: Option<u64>,
+    /// What the reader of a result should know about the fit.
+    pub notes: Vec<String>,
 }
 
 impl Default for Properties {
@@ -115,6 +117,7 @@ impl Default for Properties {
             conjugate: None,
             chains: 1000,
             steps: None,
+            notes: Vec::new(),
         }
     }
 }

@@ -48,6 +48,11 @@ impl Draws {
         })
     }
 
+    /// Each draw less that of the same chain in `other`.
+    pub(super) fn less(&self, other: &Self) -> Result<Self> {
+        self.values.iter().zip(&other.values).map(|(own, other)| own - other).collect::<Vec<_>>().try_into()
+    }
+
     /// The posterior mean.
     pub fn mean(&self) -> f64 {
         Moments::of_each(&self.values, |&value| value).mean
@@ -76,7 +81,9 @@ impl Draws {
 
     /// The probability that the statistic is more than `value`.
     pub fn probability_above(&self, value: f64) -> f64 {
-        1.0 - self.cdf(value)
+        // One pass is quicker than the sort that `cdf` keeps for many calls.
+        let above = sum_of(&self.values, |&draw| f64::from(draw > value));
+        if value.is_nan() { value } else { above / self.values.len() as f64 }
     }
 
     fn share(&self, value: f64, counts: impl Fn(f64) -> bool) -> f64 {

@@ -84,7 +84,8 @@ pub(super) fn ln_ratio<S: Simd>(top: f32, x: f32x16<S>) -> f32x16<S> {
 /// Unit exponential draws.
 #[inline(always)]
 pub(super) fn exponential<S: Simd>(noise: &mut NoiseLanes<S>) -> f32x16<S> {
-    ln_ratio(WORDS, (noise.word() | 1).to_float())
+    // Without AVX-512 only signed integers convert in one instruction.
+    ln_ratio(WORDS / 2.0, ((noise.word() >> 1u32) | 1u32).bitcast::<i32x16<S>>().to_float())
 }
 
 #[inline(always)]

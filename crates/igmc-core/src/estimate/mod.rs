@@ -16,12 +16,14 @@
 
 mod approach;
 mod batch;
+mod counts;
 pub mod deep;
+mod designs;
 mod diagnostic;
 mod draws;
 mod families;
-mod groups;
 mod lanes;
+mod ordered;
 mod plan;
 mod population;
 mod reference;
@@ -31,31 +33,40 @@ mod select;
 mod settings;
 mod statistic;
 mod steps;
+mod tails;
+mod variants;
 mod variates;
 
 pub use approach::{Approach, Chain, Prior, Properties};
 pub use batch::{Batch, Shortcut};
+pub use counts::Counts;
 pub use diagnostic::Diagnostic;
 pub use draws::{Draws, Spread};
 pub use families::Family;
-pub use groups::{Comparison, ComparisonSummary, Difference, GroupSummary, estimate_groups};
 pub use population::{Moments, Population};
 pub use reference::Conjugate;
-pub use result::{Estimate, PartSummary, Summary};
+pub use result::{Difference, Estimate, PartSummary, Summary};
 pub use sample::Sample;
-pub use select::{Counts, Selected, Selection};
+pub use select::{Selected, Selection};
 pub use settings::{EstimateSettings, Range};
 pub use statistic::{Statistic, StatisticFunction};
+pub use variants::{
+    Comparison, ComparisonSummary, GroupSummary, Standing, Variant, VariantSummary, estimate_groups,
+};
+
+use std::borrow::Cow;
 
 use self::plan::Plan;
-use crate::{Result, Runner};
+use crate::{Error, Result, Runner};
 
 /// The posterior of a statistic of `sample`, under the family in `settings` or one chosen from the data.
 pub fn estimate(sample: &Sample, settings: &EstimateSettings, runner: &Runner) -> Result<Estimate> {
-    settings.check()?;
+    check(sample, settings)?;
     let family = settings.family.unwrap_or_else(|| Family::choose([sample]));
-    let approach = family.fit(sample, settings, runner)?;
-    let mut result = estimate_with(approach.as_ref(), sample, settings, runner)?;
+    let mut result = match sample.is_plain() {
+        true => under_family(family, sample, settings, runner)?,
+        false => designs::estimate(family, sample, settings, runner)?,
+    };
     if settings.family.is_none() {
         result.notes.insert(0, family.why_chosen());
     }
@@ -71,14 +82,50 @@ pub fn estimate_with(
     settings: &EstimateSettings,
     runner: &Runner,
 ) -> Result<Estimate> {
+    check(sample, settings)?;
+    if !sample.is_plain() {
+        return Err(Error::Setting(
+            "a family of your own takes none of --cluster, --paired and --ratio".into(),
+        ));
+    }
+    under_approach(approach, &*sample.expanded()?, settings, runner)
+}
+
+fn check(sample: &Sample, settings: &EstimateSettings) -> Result<()> {
     settings.check()?;
+    if settings.control.is_some() {
+        return Err(Error::Setting(
+            "--control names one of several groups, and there are none; add --by".into(),
+        ));
+    }
+    match settings.range {
+        Some(Range { low, high }) => sample
+            .require(&format!("within the range {low} to {high}"), |value| (low..=high).contains(&value)),
+        None => Ok(()),
+    }
+}
+
+fn under_family(
+    family: Family,
+    sample: &Sample,
+    settings: &EstimateSettings,
+    runner: &Runner,
+) -> Result<Estimate> {
+    let sample = if family.takes_counts(settings) { Cow::Borrowed(sample) } else { sample.expanded()? };
+    under_approach(family.fit(&sample, settings, runner)?.as_ref(), &sample, settings, runner)
+}
+
+fn under_approach(
+    approach: &dyn Approach,
+    sample: &Sample,
+    settings: &EstimateSettings,
+    runner: &Runner,
+) -> Result<Estimate> {
+    if settings.depth.is_none() {
+        settings.statistic.check_ignores_size(sample)?;
+    }
     let (family, properties) = (approach.name(), approach.properties());
     let range = settings.range.or(properties.support.filter(|_| properties.known_support));
-    if let Some(Range { low, high }) = settings.range {
-        sample
-            .require(&format!("within the range {low} to {high}"), |value| (low..=high).contains(&value))?;
-    }
-
     let shortcut = approach.shortcut(&settings.statistic, settings.depth);
     let plan = Plan::new(settings, &properties, sample, shortcut.is_some())?;
     let outcomes = batch::run(approach, shortcut, sample, &plan, settings, runner)?;
@@ -86,12 +133,14 @@ pub fn estimate_with(
         diagnostic::examine(&outcomes.moments, sample, &plan, &properties, &family, settings.unchecked)?;
     let (draws, parts) = result::split(&outcomes.statistics, plan.chains, sample)?;
     notes.extend(result::cautions(&draws, sample, settings, &properties));
+    notes.extend(properties.notes);
 
     let of_mean = matches!(settings.statistic, Statistic::Mean);
     Ok(Estimate {
         family,
         statistic: sample.describe(&settings.statistic),
         rows: sample.rows(),
+        clusters: None,
         level: settings.level,
         depth: settings.depth,
         error_bound: plan.error_bound,
@@ -99,6 +148,7 @@ pub fn estimate_with(
         conjugate: properties.conjugate.filter(|_| of_mean),
         diagnostic,
         notes,
+        difference: None,
         draws,
         parts,
     })

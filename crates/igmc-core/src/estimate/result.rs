@@ -15,6 +15,8 @@ pub struct Estimate {
     pub statistic: String,
     /// The number of observations, M.
     pub rows: u64,
+    /// The number of clusters, if the rows have any.
+    pub clusters: Option<u64>,
     /// The probability that the summary's intervals hold.
     pub level: f64,
     /// The steps of each chain, H, or `None` for the limit.
@@ -29,7 +31,9 @@ pub struct Estimate {
     pub diagnostic: Diagnostic,
     /// What the reader of the result should know.
     pub notes: Vec<String>,
-    /// The posterior. Of several parts it is the first column, or the positive category.
+    /// For a pair of columns, which is taken from which, such as `after - before`.
+    pub difference: Option<String>,
+    /// The posterior. Of a pair it is the difference; of other parts the first column, or the positive category.
     pub draws: Draws,
     /// The posterior of each column or category, if there are several. Draws of one chain are joint.
     pub parts: Vec<(String, Draws)>,
@@ -44,6 +48,9 @@ pub struct Summary {
     pub statistic: String,
     /// The number of observations.
     pub rows: u64,
+    /// The number of clusters, if the rows have any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<u64>,
     /// The centre and the width of the posterior.
     #[serde(flatten)]
     pub spread: Spread,
@@ -66,6 +73,9 @@ pub struct Summary {
     /// Each column or category, if there are several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<PartSummary>,
+    /// For a pair of columns, the second less the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Difference>,
     /// What the reader of the result should know.
     pub notes: Vec<String>,
 }
@@ -80,17 +90,33 @@ pub struct PartSummary {
     pub spread: Spread,
 }
 
+/// The figures of one statistic less another.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    /// Which is taken from which, such as `B - A`.
+    pub name: String,
+    /// The centre and the width of the posterior.
+    #[serde(flatten)]
+    pub spread: Spread,
+    /// The probability that it is above 0.
+    pub probability_positive: f64,
+}
+
 impl Estimate {
     /// The figures, without the draws.
     pub fn summary(&self) -> Result<Summary> {
         let part = |(name, draws): &(String, Draws)| {
             Ok(PartSummary { name: name.clone(), spread: draws.spread(self.level)? })
         };
+        let spread = self.draws.spread(self.level)?;
+        let difference =
+            |name| Difference { name, spread, probability_positive: self.draws.probability_above(0.0) };
         Ok(Summary {
             family: self.family.clone(),
             statistic: self.statistic.clone(),
             rows: self.rows,
-            spread: self.draws.spread(self.level)?,
+            clusters: self.clusters,
+            spread,
             level: self.level,
             chains: self.draws.values().len(),
             depth: self.depth,
@@ -100,6 +126,7 @@ impl Estimate {
             conjugate_interval: self.conjugate.map(|conjugate| conjugate.interval(self.level)),
             diagnostic: self.diagnostic,
             parts: self.parts.iter().map(part).collect::<Result<_>>()?,
+            difference: self.difference.clone().map(difference),
             notes: self.notes.clone(),
         })
     }

@@ -1,14 +1,13 @@
-//! From a table, or from summary counts, to samples.
+//! From a table to samples.
 
 use std::borrow::Cow;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Sample;
-use super::groups::check_group_count;
-use super::sample::Source;
+use super::sample::{MOST_ROWS, Source};
+use super::variants::check_group_count;
 use crate::table::{Column, Decimal, Kind, Labels, Matching, Table, counted, list, quote, respelling_note};
 use crate::{Error, Result};
 
@@ -23,6 +22,18 @@ pub struct Selection {
     /// Estimate once for each value of this column
     #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
     pub by: Option<String>,
+    /// Rows with the same value of this column are not independent, so resample them together
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
+    pub cluster: Option<String>,
+    /// Compare two columns of the same rows: the second less the first
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub paired: bool,
+    /// Estimate the mean of column A over the mean of column B
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A,B", value_delimiter = ','))]
+    pub ratio: Vec<String>,
+    /// The column that says how many identical observations each row stands for
+    #[cfg_attr(feature = "cli", arg(long, value_name = "C"))]
+    pub count: Option<String>,
     /// Estimate the share of this label [default: the last of two, or the commonest]
     #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL"))]
     pub positive: Option<String>,
@@ -74,21 +85,35 @@ impl Selection {
     pub fn apply(&self, table: &Table) -> Result<Selected> {
         let mut notes = Vec::new();
         let by = self.by.as_deref().map(|name| table.column(name)).transpose()?;
-        let columns = self.columns(table, by, &mut notes)?;
+        let cluster = self.cluster.as_deref().map(|name| table.column(name)).transpose()?;
+        let count = self.count.as_deref().map(|name| table.column(name)).transpose()?;
+        let columns =
+            self.columns(table, &[("--by", by), ("--cluster", cluster), ("--count", count)], &mut notes)?;
         let observations = self.read(&columns)?;
-        let groups = by.map(|column| column.labels(self.matching()));
-        notes.extend(by.zip(groups.as_ref()).and_then(|(column, groups)| respelling_note(column, groups)));
+        let mut labels = |column: Column| {
+            let labels = column.labels(self.matching());
+            notes.extend(respelling_note(column, &labels));
+            labels
+        };
+        let (groups, clusters) = (by.map(&mut labels), cluster.map(&mut labels));
+        let counts = count.map(read_counts).transpose()?;
+        let is_missing = |row: usize| {
+            observations.is_missing(row)
+                || clusters.as_ref().is_some_and(|clusters| clusters.codes[row].is_none())
+                || counts.as_ref().is_some_and(|counts| counts[row].is_nan())
+        };
         let group_names = groups.as_ref().map_or_else(|| vec![String::new()], |groups| groups.names.clone());
         check_group_count(group_names.len().max(1))?;
 
         let (mut members, mut missing) = (vec![Vec::new(); group_names.len()], Vec::new());
         for row in 0..table.rows() {
             match groups.as_ref().map_or(Some(0), |groups| groups.codes[row]) {
-                Some(group) if !observations.is_missing(row) => members[group as usize].push(row),
+                _ if counts.as_ref().is_some_and(|counts| counts[row] == 0.0) => {}
+                Some(group) if !is_missing(row) => members[group as usize].push(row),
                 _ => missing.push(row),
             }
         }
-        if missing.len() == table.rows() {
+        if members.iter().all(Vec::is_empty) {
             let cause = if missing.is_empty() { "" } else { ": every one has a missing value" };
             return Err(Error::Data(format!("there are no rows to estimate from{cause}")));
         }
@@ -106,12 +131,35 @@ impl Selection {
         let mut samples = Vec::new();
         for (name, rows) in group_names.into_iter().zip(members) {
             if rows.is_empty() {
-                notes.push(format!("left out the group {}, which has only missing values", quote(&name)));
-            } else {
-                samples.push((name, observations.sample(&names, Source { places: places.clone(), rows })?));
+                notes.push(format!("left out the group {}, which has no complete row", quote(&name)));
+                continue;
             }
+            let clusters =
+                clusters.as_ref().map(|all| rows.iter().filter_map(|&row| all.codes[row]).collect());
+            let counts = counts.as_ref().map(|all| rows.iter().map(|&row| all[row] as u64).collect());
+            let sample = observations.sample(&names, Source { places: places.clone(), rows })?;
+            samples.push((name, self.design(sample, clusters, counts)?));
         }
         Ok(Selected { samples, notes })
+    }
+
+    fn design(
+        &self,
+        mut sample: Sample,
+        clusters: Option<Vec<u32>>,
+        counts: Option<Vec<u64>>,
+    ) -> Result<Sample> {
+        if let Some(clusters) = clusters {
+            sample = sample.with_clusters(clusters)?;
+        }
+        if let Some(counts) = counts {
+            sample = sample.with_counts(counts)?;
+        }
+        match (self.paired, self.ratio.is_empty()) {
+            (true, _) => sample.paired(),
+            (_, false) => sample.ratio(),
+            _ => Ok(sample),
+        }
     }
 
     fn matching(&self) -> Matching {
@@ -121,19 +169,30 @@ impl Selection {
     fn columns<'a>(
         &self,
         table: &'a Table,
-        by: Option<Column<'a>>,
+        roles: &[(&str, Option<Column<'a>>)],
         notes: &mut Vec<String>,
     ) -> Result<Vec<Column<'a>>> {
-        let is_by = |column: &Column| by.is_some_and(|by| by.position() == column.position());
-        if !self.column.is_empty() {
-            let named = self.column.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
-            if named.iter().any(is_by) {
-                return Err(Error::Setting("a column cannot be grouped by itself".into()));
-            }
-            return Ok(named);
+        let role = |column: &Column| {
+            let is_it = |other: Column| other.position() == column.position();
+            roles.iter().find(|(_, other)| other.is_some_and(is_it)).map(|(flag, _)| flag)
+        };
+        if !self.ratio.is_empty() && (self.paired || !self.column.is_empty() || self.positive.is_some()) {
+            let message =
+                "--ratio names its own columns, and takes none of --column, --paired and --positive";
+            return Err(Error::Setting(message.into()));
+        }
+        let names = if self.ratio.is_empty() { &self.column } else { &self.ratio };
+        if !names.is_empty() {
+            let named = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+            return match named.iter().find_map(|column| Some((quote(column.name()), role(column)?))) {
+                Some((name, flag)) => {
+                    Err(Error::Setting(format!("{name} cannot be both estimated and {flag}")))
+                }
+                None => Ok(named),
+            };
         }
         let candidates: Vec<_> =
-            table.columns().filter(|column| !is_by(column) && !column.is_saved_index()).collect();
+            table.columns().filter(|column| role(column).is_none() && !column.is_saved_index()).collect();
         match candidates[..] {
             [] => Err(Error::Data("there is no column to estimate from".into())),
             [only] => {
@@ -142,12 +201,11 @@ impl Selection {
                 }
                 Ok(candidates)
             }
+            [_, _] if self.paired => Ok(candidates),
             _ => {
                 let names: Vec<_> = candidates.iter().map(|column| column.name()).collect();
-                Err(Error::Setting(format!(
-                    "say which column to estimate from with --column: {}",
-                    list(&names)
-                )))
+                let which = if self.paired { "two columns to compare" } else { "column to estimate from" };
+                Err(Error::Setting(format!("say which {which} with --column: {}", list(&names))))
             }
         }
     }
@@ -156,6 +214,11 @@ impl Selection {
         let column = match (columns, &self.positive) {
             (&[column], Some(_)) => column,
             (&[column], None) if column.kind()? == Kind::Text => column,
+            (&[first, second], positive)
+                if self.paired && (positive.is_some() || first.kind()? == Kind::Text) =>
+            {
+                return self.read_pair_of_labels([first, second]);
+            }
             (_, Some(_)) => return Err(Error::Setting("a positive label needs a single column".into())),
             _ => {
                 return Ok(Observations::Numbers(
@@ -178,35 +241,38 @@ impl Selection {
         };
         Ok(Observations::Labels(labels, positive))
     }
+
+    /// Two columns as the indicators of one label, which either may lack.
+    fn read_pair_of_labels<'a>(&self, columns: [Column<'a>; 2]) -> Result<Observations<'a>> {
+        let labels = columns.map(|column| column.labels(self.matching()));
+        let mut known: Vec<_> = labels.iter().flat_map(|labels| &labels.keys).collect();
+        known.sort_unstable();
+        known.dedup();
+        let positive = match &self.positive {
+            Some(label) => self.matching().key(label, Decimal::Point).filter(|key| known.contains(&key)),
+            None => known.last().filter(|_| known.len() == 2).map(|&key| key.clone()),
+        };
+        let positive = positive.ok_or_else(|| {
+            Error::Setting(format!("say which label of the pair to count with --positive: {}", list(&known)))
+        })?;
+        let indicators = |labels: &Labels| {
+            let indicator = |code: u32| f64::from(labels.keys[code as usize] == positive);
+            labels.codes.iter().map(|code| code.map_or(f64::NAN, indicator)).collect()
+        };
+        Ok(Observations::Numbers(labels.iter().map(indicators).collect()))
+    }
 }
 
-/// Summary counts, written `A=120/2400,B=150/2450`. A single pair needs no name.
-#[derive(Clone, Debug)]
-pub struct Counts(pub Vec<(String, Sample)>);
-
-impl FromStr for Counts {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let mut groups: Vec<(String, Sample)> = Vec::new();
-        for (index, item) in text.split(',').enumerate() {
-            let (name, pair) = item.rsplit_once('=').unwrap_or(("", item));
-            let name = if name.trim().is_empty() { (index + 1).to_string() } else { name.trim().into() };
-            let whole = |text: &str| text.trim().parse().ok();
-            let Some((events, trials)) =
-                pair.split_once('/').and_then(|(events, trials)| whole(events).zip(whole(trials)))
-            else {
-                let item = quote(item);
-                return Err(Error::Setting(format!(
-                    "{item} is not a pair of whole numbers such as A=120/2400"
-                )));
-            };
-            if groups.iter().any(|(known, _)| *known == name) {
-                return Err(Error::Setting(format!("two groups are called {}", quote(&name))));
-            }
-            groups.push((name, Sample::counts(events, trials)?));
-            check_group_count(groups.len())?;
-        }
-        Ok(Self(groups))
+/// Whole numbers from 0, with NaN for missing ones.
+fn read_counts(column: Column<'_>) -> Result<Cow<'_, [f64]>> {
+    let counts = column.numbers()?;
+    let is_wrong = |count: &f64| *count < 0.0 || *count > MOST_ROWS as f64 || count.fract() > 0.0;
+    match counts.iter().position(is_wrong) {
+        Some(row) => Err(Error::Data(format!(
+            "{} is {}; --count needs whole numbers from 0 to 2^50",
+            column.place(row),
+            counts[row]
+        ))),
+        None => Ok(counts),
     }
 }

@@ -33,9 +33,15 @@ pub struct EstimateSettings {
     /// Pseudo-counts for each outcome; 0 plugs in the estimate, as the paper does
     #[cfg_attr(feature = "cli", arg(long, value_name = "A", default_value_t = HALF_A_COUNT, allow_negative_numbers = true))]
     pub prior: f64,
-    /// A range that holds every possible value, for Hoeffding's bound
+    /// A range that holds every possible value, which also gives Hoeffding's bound
     #[cfg_attr(feature = "cli", arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true))]
     pub range: Option<Range>,
+    /// The group that the others are compared with [default: one called control, or the first]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", allow_hyphen_values = true))]
+    pub control: Option<String>,
+    /// The best group is the one with the lowest statistic
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub lower_is_better: bool,
     /// Give the result even if the diagnostic fails
     #[cfg_attr(feature = "cli", arg(long))]
     pub unchecked: bool,
@@ -57,6 +63,8 @@ impl Default for EstimateSettings {
             tolerance: None,
             prior: HALF_A_COUNT,
             range: None,
+            control: None,
+            lower_is_better: false,
             unchecked: false,
             level: DEFAULT_LEVEL,
             seed: 0,
@@ -109,6 +117,10 @@ pub struct Range {
     pub low: f64,
     /// The largest value.
     pub high: f64,
+}
+
+impl Range {
+    pub(super) const UNIT: Self = Self { low: 0.0, high: 1.0 };
 }
 
 impl From<(f64, f64)> for Range {

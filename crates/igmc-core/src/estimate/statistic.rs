@@ -5,15 +5,19 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
+use rand::RngExt;
+use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
-use super::Population;
 use super::population::Weighted;
+use super::{Moments, Population, Sample};
+use crate::random::stream;
 use crate::{Error, Result};
 
 /// A function of the completed sample, row × column, that does not depend on the order of its rows.
 ///
-/// In the limit it is given a large, equally weighted sample that stands for the population.
+/// In the limit it is given a large, equally weighted sample that stands for the population, so
+/// one that depends on the number of rows, such as a sum, is refused.
 pub type StatisticFunction = Arc<dyn Fn(ArrayView2<'_, f64>) -> Result<f64> + Send + Sync>;
 
 /// What is estimated. As text it is `mean`, `variance`, `median` or `quantile:Q`.
@@ -38,6 +42,38 @@ impl Statistic {
     /// Whether it follows from the mean and the variance.
     pub(super) fn is_moment(&self) -> bool {
         matches!(self, Self::Mean | Self::Variance)
+    }
+
+    /// Refuses a function that changes when every row is given twice. In the limit there is no number of rows.
+    pub(super) fn check_ignores_size(&self, sample: &Sample) -> Result<()> {
+        const TRIALS: u64 = 5;
+        /// The change, over the posterior's deviation, that an allowance such as n − 1 for n stays well under.
+        const HARMLESS: f64 = 0.02;
+        let Self::Function(function) = self else { return Ok(()) };
+        let (values, columns) =
+            (if sample.has_rows() { sample.values() } else { &[0.0, 1.0] }, sample.columns());
+        let size = stand_in_rows((values.len() / columns) as u64);
+        let trial = |index: u64| {
+            let weights: Vec<f64> =
+                stream(0, "trials", index).sample_iter(Exp1).take(values.len() / columns).collect();
+            let once = Weighted { values, columns, weights: None }.repeated(&weights, size);
+            let twice = Array2::from_shape_fn((2 * size, columns), |(row, column)| once[[row / 2, column]]);
+            Ok([function(once.view())?, function(twice.view())?])
+        };
+        let trials = (0..TRIALS).map(trial).collect::<Result<Vec<_>>>()?;
+        let deviation = Moments::of_each(&trials, |[once, _]| *once).variance.sqrt();
+        // A quantile that interpolates can change by chance in one trial, but not in most.
+        let changes =
+            |[once, twice]: &&[f64; 2]| (twice - once).abs() > HARMLESS * deviation + 1e-9 * once.abs();
+        match trials.iter().filter(changes).nth(TRIALS as usize / 2) {
+            Some([once, twice]) => Err(Error::Setting(format!(
+                "the statistic depends on the number of rows: with every row given twice, it goes from {once:.4} to \
+                 {twice:.4}. It is given {size} rows that stand for an endless population, not the {} observed. \
+                 For a total, estimate the mean and multiply it",
+                sample.rows()
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn of_population(&self, population: &dyn Population, observed: u64) -> Result<f64> {

@@ -165,11 +165,13 @@ proptest! {
 
     #[test]
     fn a_change_of_units_carries_through(
-        values in prop::collection::vec(-10.0..10.0f64, 5..30),
+        mut values in prop::collection::vec(-10.0..10.0f64, 5..30),
         family in prop::sample::select(vec!["normal", "bootstrap"]),
         statistic in prop::sample::select(vec!["mean", "median"]),
     ) {
         let json = json!({"family": family, "statistic": statistic, "chains": 64});
+        // Data of one sign would keep to it.
+        values.extend([-1.0, 1.0]);
         let moved: Vec<_> = values.iter().map(|value| 1e6 + 3.0 * value).collect();
         for (before, after) in run(&values, json.clone()).draws.values().iter().zip(run(&moved, json).draws.values()) {
             prop_assert!((1e6 + 3.0 * before - after).abs() < 1e-3);

@@ -4,9 +4,12 @@ mod bounds;
 mod closed_forms;
 mod copula;
 mod deep;
+mod designs;
 mod input;
 mod own_approach;
+mod skew;
 mod urn;
+mod variants;
 
 use std::sync::LazyLock;
 
@@ -15,7 +18,7 @@ use igmc_core::random::stream;
 use igmc_core::{Result, Runner};
 use rand::RngExt;
 use rand_distr::Distribution;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 static RUNNER: LazyLock<Runner> = LazyLock::new(|| Runner::new(Some(2)).unwrap());
 
@@ -38,6 +41,15 @@ fn drawn(distribution: impl Distribution<f64>, rows: usize, seed: u64) -> Vec<f6
 
 fn successes(count: usize, rows: usize) -> Vec<f64> {
     (0..rows).map(|row| f64::from(row < count)).collect()
+}
+
+/// The share of 2,000 intervals that hold `truth`, with a standard error of 0.005. Each is given settings and a seed.
+fn coverage(truth: f64, mut posterior: impl FnMut(Value, u64) -> Draws) -> f64 {
+    let covers = |&seed: &u64| {
+        let (lower, upper) = posterior(json!({"chains": 319, "seed": seed}), seed).interval(0.95).unwrap();
+        (lower..=upper).contains(&truth)
+    };
+    (0..2000).filter(covers).count() as f64 / 2000.0
 }
 
 /// The mean, and the mean squared distance from it.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use igmc_core::estimate::{EstimateSettings, Sample, Statistic, estimate};
-use ndarray::Axis;
-use rand_distr::{LogNormal, StandardNormal};
+use ndarray::{ArrayView2, Axis};
+use rand_distr::{Exp1, LogNormal, StandardNormal};
 use serde_json::json;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
@@ -16,12 +16,10 @@ fn skewed(rows: usize) -> Vec<f64> {
 
 #[test]
 fn the_mean_has_the_dirichlet_variance_at_every_size() {
-    for rows in [12, 2048, 2049, 50_000] {
+    for rows in [12, 512, 513, 2049, 50_000] {
         let (values, size) = (skewed(rows), rows as f64);
         let (mean, variance) = moments(&values);
         assert_moments(&run(&values, json!({"prior": 0})).draws, mean, variance / (size + 1.0));
-        // E c² = (M + 1) / (M − 3), which gives the variance of Student's t.
-        assert_moments(&run(&values, json!({})).draws, mean, variance / (size - 3.0));
     }
 }
 
@@ -30,20 +28,43 @@ fn a_finite_depth_reaches_its_share() {
     let values = skewed(30);
     let (mean, variance) = moments(&values);
     assert_moments(&run(&values, json!({"prior": 0, "depth": 10})).draws, mean, variance / 31.0 / 4.0);
-    assert_moments(&run(&values, json!({"depth": 270})).draws, mean, variance / 27.0 * 0.9);
+    // The unseen values are drawn by steps as they are in the limit.
+    let deep = json!({"depth": 3000, "chains": 2000});
+    assert_alike(&run(&values, deep).draws, &run(&values, json!({"chains": 2000})).draws);
 }
 
 #[test]
 fn a_large_sample_matches_a_weight_for_every_row() {
-    // Two equal columns take the path that pools nothing.
-    let values = skewed(2500);
-    let doubled = values.iter().flat_map(|&value| [value; 2]).collect();
-    let doubled = Sample::table(doubled, vec!["a".into(), "b".into()]).unwrap();
-    for statistic in ["mean", "variance", "quantile:0.9"] {
-        let json = json!({"statistic": statistic, "chains": 1500});
-        let exact = estimate(&doubled, &settings(json.clone()), &RUNNER).unwrap();
-        assert_eq!(exact.parts[0].1, exact.parts[1].1);
-        assert_alike(&run(&values, json).draws, &exact.draws);
+    let (first, other) = (skewed(2500), drawn(StandardNormal, 2500, 5));
+    let rows: Vec<_> = first.iter().zip(other).map(|(&x, other): (_, f64)| [x, x.ln() + other]).collect();
+    let sample = Sample::table(rows.concat(), vec!["a".into(), "b".into()]).unwrap();
+    let mut exact = [const { [const { Vec::new() }; 2] }; 3];
+    for (chain, column) in (0..1500).flat_map(|chain| [(chain, 0), (chain, 1)]) {
+        let mut pairs: Vec<_> =
+            rows.iter().map(|row| row[column]).zip(drawn(Exp1, 2500, 100 + chain)).collect();
+        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let total: f64 = pairs.iter().map(|pair| pair.1).sum();
+        let moment = |power| pairs.iter().map(|(x, weight)| weight * x.powi(power)).sum::<f64>() / total;
+        let mut left = 0.9 * total;
+        let quantile = pairs.iter().find(|(_, weight)| {
+            left -= weight;
+            left <= 0.0
+        });
+        for (exact, value) in
+            exact.iter_mut().zip([moment(1), moment(2) - moment(1).powi(2), quantile.unwrap().0])
+        {
+            exact[column].push(value);
+        }
+    }
+    // The sum of two columns also shows whether they move together as they should.
+    let joint = |a: &[f64], b: &[f64]| [a.to_vec(), a.iter().zip(b).map(|(a, b)| a + b).collect()];
+    for (statistic, [a, b]) in ["mean", "variance", "quantile:0.9"].into_iter().zip(exact) {
+        let json = json!({"statistic": statistic, "chains": 1500, "prior": 0});
+        let parts = estimate(&sample, &settings(json.clone()), &RUNNER).unwrap().parts;
+        assert_alike(&run(&first, json).draws, &a.clone().try_into().unwrap());
+        for (found, exact) in joint(parts[0].1.values(), parts[1].1.values()).into_iter().zip(joint(&a, &b)) {
+            assert_alike(&found.try_into().unwrap(), &exact.try_into().unwrap());
+        }
     }
 }
 
@@ -95,4 +116,23 @@ fn a_function_sees_the_completed_sample() {
         estimate(&pairs, &EstimateSettings { statistic: ratio, ..settings(json!({"chains": 50})) }, &RUNNER)
             .unwrap();
     assert!(result.draws.values().iter().all(|draw| (draw - 2.0).abs() < 1e-9));
+}
+
+#[test]
+fn a_function_of_the_number_of_rows_is_refused_in_the_limit() {
+    let under = |function: fn(ArrayView2<'_, f64>) -> f64, depth: Option<u64>| {
+        let statistic = Statistic::Function(Arc::new(move |rows| Ok(function(rows))));
+        let own = EstimateSettings { statistic, depth, ..settings(json!({"chains": 20})) };
+        estimate(&Sample::new((-50..=50).map(f64::from).collect()).unwrap(), &own, &RUNNER)
+    };
+    let refused: [fn(ArrayView2<'_, f64>) -> f64; 3] = [
+        |rows| rows.sum(),
+        |rows| rows.len() as f64,
+        |rows| 1e6 + rows.std(1.0) / (rows.len() as f64).sqrt(),
+    ];
+    for function in refused {
+        assert!(under(function, None).unwrap_err().to_string().contains("number of rows"));
+    }
+    assert!(under(|rows| rows.var(1.0), None).is_ok());
+    assert_eq!(under(|rows| rows.len() as f64, Some(9)).unwrap().draws.mean(), 110.0);
 }

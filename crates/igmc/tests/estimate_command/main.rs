@@ -124,3 +124,72 @@ fn groups_that_were_merged_or_left_out_are_named_and_can_be_kept() {
     let kept = folder.json("versions.csv --by version --exact-labels");
     assert_eq!(kept["groups"].as_array().unwrap().len(), 3);
 }
+
+const SHOP: &str = "variant,store,revenue,visits,days\nblue,1,30,4,2\nblue,2,0,3,1\nblue,3,12,2,3\ncontrol,4,8,5,1\n\
+                    control,5,0,2,4\ncontrol,6,5,3,0\ncontrol,6,9,3,2\ngreen,7,7,1,1\ngreen,8,20,2,5\ngreen,,3,2,1\n";
+
+fn shop() -> Folder {
+    let folder = Folder::new();
+    fs::write(folder.0.path().join("shop.csv"), SHOP).unwrap();
+    folder
+}
+
+#[test]
+fn variants_are_compared_with_the_control_in_json_csv_and_the_plot() {
+    let (folder, words) =
+        (shop(), "shop.csv --ratio revenue,visits --by variant --cluster store --count days");
+    let result = folder.json(words);
+    assert_eq!((&result["control"], &result["groups"][1]["rows"]), (&"control".into(), &7.into()));
+    assert_eq!((&result["groups"][2]["clusters"], result.get("difference")), (&2.into(), None));
+    let best =
+        |result: &Value| Vec::from_iter((0..3).map(|at| number(&result["groups"][at]["probability_best"])));
+    assert!((best(&result).iter().sum::<f64>() - 1.0).abs() < 1e-9 && best(&result)[2] > 0.5);
+    assert!(best(&folder.json(&format!("{words} --lower-is-better")))[1] > 0.5);
+    let green = &result["comparisons"][1];
+    assert_eq!((&green["name"], &green["difference"]["name"]), (&"green".into(), &"green - control".into()));
+    assert!(number(&green["difference"]["median"]) > 4.0 && number(&green["expected_loss"]) > 0.0);
+
+    let output = folder.run("--counts A=10/100,B=20/100,C=15/100 --control B --plot rates.svg");
+    let table = String::from_utf8(output.stdout).unwrap();
+    let lines: Vec<Vec<_>> = table.lines().map(|line| line.split(',').collect()).collect();
+    let lift = lines[0].iter().position(|&name| name == "lift_median").unwrap();
+    assert!(lines[4][0] == "A - B" && (lines[4][lift].parse::<f64>().unwrap() + 0.5).abs() < 0.02, "{table}");
+    assert!(["C - B", "Probability of being"].iter().all(|text| folder.read("rates.svg").contains(text)));
+}
+
+#[test]
+fn a_pair_of_numbers_or_labels_gives_the_second_less_the_first() {
+    let folder = Folder::new();
+    let rows = "yes,yes\nno,Yes\nno,yes\nno,no\nyes,no\nno,yes\nyes,\n".repeat(20);
+    fs::write(folder.0.path().join("answers.csv"), format!("small,large\n{rows}")).unwrap();
+    let result = folder.json("answers.csv --paired");
+    assert_eq!((&result["difference"]["name"], &result["rows"]), (&"large - small".into(), &120.into()));
+    assert!((number(&result["difference"]["mean"]) - 1.0 / 3.0).abs() < 0.01);
+    assert!((number(&result["parts"][1]["mean"]) - 2.0 / 3.0).abs() < 0.01);
+    let turned = folder.json("answers.csv --paired --column large --column small");
+    assert!(number(&turned["difference"]["probability_positive"]) < 0.01);
+}
+
+#[test]
+fn flags_that_do_not_fit_together_say_so() {
+    let folder = shop();
+    let cases = [
+        ("shop.csv --ratio revenue", 2, "two columns"),
+        ("shop.csv --ratio revenue,visits --paired", 2, "names its own columns"),
+        ("shop.csv --paired", 2, "two columns to compare"),
+        ("shop.csv --column visits --count visits", 2, "both estimated and --count"),
+        ("shop.csv --column visits --control blue", 2, "add --by"),
+        ("shop.csv --column visits --by variant --control red", 2, "no group `red`"),
+        ("shop.csv --column visits --by variant --cluster variant", 1, "one cluster"),
+        ("--counts 1/2 --cluster store", 2, "cannot be used with"),
+    ];
+    for (words, status, cause) in cases {
+        let output = folder.run(words);
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(status) && message.contains(cause), "{words}: {message}");
+    }
+    fs::write(folder.0.path().join("halves.csv"), "x,n\n1,2\n2,0.5\n").unwrap();
+    assert!(
+        String::from_utf8(folder.run("halves.csv --count n").stderr).unwrap().contains("line 3, column `n`")
+    );
+}

@@ -15,10 +15,6 @@ use crate::estimate::{
 use crate::random::Generator;
 use crate::{Error, Result};
 
-pub(super) fn is_binary(value: f64) -> bool {
-    value == 0.0 || value == 1.0
-}
-
 /// The urn. Its counts include the prior's.
 #[derive(Clone, Copy)]
 pub(super) struct Bernoulli {
@@ -29,7 +25,7 @@ pub(super) struct Bernoulli {
 
 impl Bernoulli {
     pub fn fit(sample: &Sample, settings: &EstimateSettings) -> Result<Self> {
-        sample.require("0 or 1 for the bernoulli family", is_binary)?;
+        sample.require("0 or 1 for the bernoulli family", |value| value == 0.0 || value == 1.0)?;
         let (successes, rows) = (sample.total(), sample.rows() as f64);
         if successes > rows {
             return Err(Error::Data(format!(

@@ -5,6 +5,7 @@ use rand::RngExt;
 use super::Family;
 use super::bernoulli::Coin;
 use crate::estimate::lanes::CHAINS;
+use crate::estimate::ordered::Ordered;
 use crate::estimate::population::Weighted;
 use crate::estimate::variates::{Binomials, gamma_draws};
 use crate::estimate::{
@@ -35,9 +36,8 @@ impl Categorical {
             let labels = sample.categories().iter().enumerate();
             labels.map(|(label, &(_, count))| (f64::from(Some(label) == positive), count as f64)).unzip()
         } else {
-            let mut sorted = sample.values_for("the categorical family")?.to_vec();
-            sorted.sort_unstable_by(f64::total_cmp);
-            sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).unzip()
+            sample.require_rows("the categorical family")?;
+            Ordered::new(sample, 0).tally().into_iter().map(|(value, count)| (value, count as f64)).unzip()
         };
         match values.len() {
             1 => Err(Error::Data(format!(

@@ -8,12 +8,12 @@ mod deep;
 mod exponential;
 mod normal;
 mod poisson;
-mod urn;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::bootstrap::check_quantile_in_reach;
 use super::deep::Kind;
 use super::variates::{gamma_draw, gamma_draws};
 use super::{Approach, EstimateSettings, Sample, Statistic};
@@ -35,7 +35,7 @@ pub enum Family {
     Exponential,
     /// Bell-shaped measurements
     Normal,
-    /// Any numbers: the urn over the observed values, widened for small samples
+    /// Any numbers: the urn over the observed values, and a little beyond them
     Bootstrap,
     /// Any continuous distribution, smoothed (Fong, Holmes and Walker)
     Copula,
@@ -51,12 +51,9 @@ impl Family {
     /// The family that assumes least, for samples that must share one.
     pub fn choose<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Self {
         let of_one = |sample: &Sample| match sample.categories().len() {
+            _ if !sample.is_plain() => Self::Bootstrap,
             3.. => Self::Categorical,
-            _ if sample.columns() == 1
-                && sample.values().iter().all(|&value| bernoulli::is_binary(value)) =>
-            {
-                Self::Bernoulli
-            }
+            _ if sample.columns() == 1 && sample.has_only_zeros_and_ones() => Self::Bernoulli,
             _ => Self::Bootstrap,
         };
         samples.into_iter().map(of_one).find(|&family| family != Self::Bernoulli).unwrap_or(Self::Bernoulli)
@@ -71,6 +68,20 @@ impl Family {
         format!("chose the {self} family, because {reason}")
     }
 
+    /// Whether it works from counted rows as they are. Otherwise it needs a row for each observation.
+    pub(super) fn takes_counts(self, settings: &EstimateSettings) -> bool {
+        let is_built_in = !matches!(settings.statistic, Statistic::Function(_));
+        let is_mean = matches!(settings.statistic, Statistic::Mean);
+        match self {
+            Self::Bernoulli | Self::Categorical => is_built_in,
+            Self::Poisson | Self::Exponential | Self::Normal => {
+                is_mean || is_built_in && settings.depth.is_none()
+            }
+            Self::Bootstrap => is_built_in && settings.depth.is_none(),
+            _ => false,
+        }
+    }
+
     /// Φ of the observed sample.
     pub fn fit<'a>(
         self,
@@ -80,6 +91,11 @@ impl Family {
     ) -> Result<Box<dyn Approach + 'a>> {
         settings.check()?;
         self.check_suits(sample, &settings.statistic)?;
+        if sample.row_counts().is_some() && !self.takes_counts(settings) {
+            return Err(Error::Setting(format!(
+                "the {self} family needs this sample expanded to single rows"
+            )));
+        }
         Ok(match self {
             Self::Bernoulli => Box::new(bernoulli::Bernoulli::fit(sample, settings)?),
             Self::Categorical => Box::new(categorical::Categorical::fit(sample, settings)?),

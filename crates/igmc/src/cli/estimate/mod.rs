@@ -19,13 +19,15 @@ Examples:
   igmc estimate waits.csv
   igmc estimate penguins.csv --column body_mass_g --by sex --statistic median --plot mass.svg
   igmc estimate --counts A=120/2400,B=150/2450
+  igmc estimate shop.csv --ratio revenue,visits --by variant --control old --plot variants.svg
+  igmc estimate answers.csv --paired --column small --column large --cluster passage
   igmc estimate flips.csv --prior 0 --chains 100 --depth 100 --draws draws.csv")]
 pub struct Arguments {
     /// A table (- for standard input)
     #[arg(required_unless_present = "counts")]
     data: Option<PathBuf>,
     /// Successes and trials in place of a table, such as A=120/2400,B=150/2450
-    #[arg(long, conflicts_with_all = ["data", "column", "by", "positive"])]
+    #[arg(long, conflicts_with_all = ["data", "column", "by", "positive", "cluster", "paired", "ratio", "count"])]
     counts: Option<Counts>,
     #[command(flatten)]
     selection: Selection,
@@ -34,7 +36,7 @@ pub struct Arguments {
     /// Write every chain's draw: .csv, .tsv, .jsonl, .json or .parquet
     #[arg(long, value_name = "FILE")]
     draws: Option<PathBuf>,
-    /// Plot the posterior's CDF: .svg or .png
+    /// Plot the posteriors, and groups side by side: .svg or .png
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
@@ -62,9 +64,9 @@ impl Arguments {
     fn estimate(&self, console: &Console) -> Result<(Comparison, bool)> {
         let samples = match &self.data {
             Some(path) => {
-                // The groups 1.1 and 1.10 would be one as numbers.
-                let purpose =
-                    Purpose { verbatim: Vec::from_iter(self.selection.by.clone()), ..Purpose::default() };
+                // The groups or clusters 1.1 and 1.10 would be one as numbers.
+                let verbatim = self.selection.by.iter().chain(&self.selection.cluster).cloned().collect();
+                let purpose = Purpose { verbatim, ..Purpose::default() };
                 let selected = self.selection.apply(&console.read_table(&purpose, path, &self.reading)?)?;
                 console.notes(&selected.notes);
                 selected.samples

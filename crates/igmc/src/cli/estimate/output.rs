@@ -24,7 +24,7 @@ pub fn summary_table(posteriors: &[Posterior]) -> Result<Table> {
     let mut columns = vec![
         ("name", Cells::text(posteriors.iter().map(|posterior| &posterior.name))),
         ("family", Cells::text(posteriors.iter().map(|posterior| &posterior.run.family))),
-        ("rows", optional(|posterior| (!posterior.is_difference).then_some(posterior.run.rows as f64))),
+        ("rows", optional(|posterior| posterior.rows())),
         ("mean", of_spread(|spread| spread.mean)),
         ("sd", of_spread(|spread| spread.sd)),
         ("median", of_spread(|spread| spread.median)),
@@ -35,10 +35,21 @@ pub fn summary_table(posteriors: &[Posterior]) -> Result<Table> {
         ("depth", optional(|posterior| Some(posterior.run.depth? as f64))),
         ("error_bound", optional(|posterior| posterior.own_run()?.error_bound)),
     ];
-    if posteriors.iter().any(|posterior| posterior.is_difference) {
-        let positive =
-            |posterior: &Posterior| posterior.is_difference.then(|| posterior.draws.probability_above(0.0));
-        columns.push(("probability_positive", optional(positive)));
+    if posteriors.iter().any(Posterior::is_difference) {
+        columns.push(("probability_positive", optional(|posterior| posterior.probability_positive())));
+    }
+    if posteriors.iter().any(|posterior| posterior.variant().is_some()) {
+        let lifts = posteriors.iter().map(Posterior::lift).collect::<Result<Vec<_>>>()?;
+        let of_lift = |figure: fn(&Spread) -> f64| {
+            Cells::from(lifts.iter().map(|lift| lift.as_ref().map_or(f64::NAN, figure)).collect::<Vec<_>>())
+        };
+        columns.extend([
+            ("probability_best", optional(|posterior| Some(posterior.standing()?.probability_best))),
+            ("expected_loss", optional(|posterior| posterior.expected_loss())),
+            ("lift_median", of_lift(|lift| lift.median)),
+            ("lift_lower", of_lift(|lift| lift.lower)),
+            ("lift_upper", of_lift(|lift| lift.upper)),
+        ]);
     }
     Table::new(columns.into_iter().map(|(name, cells)| (name.into(), cells)).collect())
 }

@@ -36,22 +36,32 @@ pub fn show(posteriors: &[Posterior], console: &Console) -> Result<()> {
         "Posterior of the {statistic} under the {family} family, from {chains} chains {depth}"
     )))?;
     console.write_table(&table(posteriors)?, None)?;
+    if posteriors.iter().any(|posterior| posterior.variant().is_some()) {
+        console.print("")?;
+        console.write_table(&decisions(posteriors)?, None)?;
+    }
 
     let (differences, groups): (Vec<_>, Vec<_>) =
-        posteriors.iter().partition(|posterior| posterior.is_difference);
+        posteriors.iter().partition(|posterior| posterior.is_difference());
     let mut facts = Vec::new();
     for together in [&groups, &differences].into_iter().filter(|some| (1..=MOST_DRAWN).contains(&some.len()))
     {
         sketch(together, &mut facts)?;
     }
     facts.push(Default::default());
-    for difference in differences {
-        facts.push((format!("P({} > 0)", difference.name), difference.chance_of_positive()));
+    if let [pair] = differences[..]
+        && let Some(probability) = pair.probability_positive().filter(|_| pair.variant().is_none())
+    {
+        facts.push((format!("P({} > 0)", pair.name), pair.chance(probability)));
     }
     let runs: Vec<_> =
-        groups.iter().filter_map(|posterior| Some((posterior, posterior.own_run()?))).collect();
+        posteriors.iter().filter_map(|posterior| Some((posterior, posterior.own_run()?))).collect();
     for (posterior, run) in runs.iter().filter(|_| runs.len() <= MOST_DRAWN) {
-        let group = if groups.len() > 1 { format!("{}: ", posterior.name) } else { String::new() };
+        let group = if runs.len() > 1 || !run.parts.is_empty() && run.difference.is_none() {
+            format!("{}: ", posterior.name)
+        } else {
+            String::new()
+        };
         facts.extend(checks(run)?.into_iter().map(|(name, value)| (format!("{group}{name}"), value)));
     }
     console.print_facts(&facts)
@@ -64,8 +74,7 @@ fn table(posteriors: &[Posterior]) -> Result<Table> {
             spreads.iter().map(|spread| Precision::of(spread.lower, spread.upper).write(figure(spread))),
         )
     };
-    let rows =
-        |posterior: &Posterior| if posterior.is_difference { f64::NAN } else { posterior.run.rows as f64 };
+    let rows = |posterior: &Posterior| posterior.rows().unwrap_or(f64::NAN);
     let percent = readable(100.0 * posteriors[0].run.level);
     Table::new(vec![
         (String::new(), Cells::text(posteriors.iter().map(|posterior| &posterior.name))),
@@ -75,6 +84,33 @@ fn table(posteriors: &[Posterior]) -> Result<Table> {
         (format!("{percent}% lower"), figures(|spread| spread.lower)),
         ("upper".into(), figures(|spread| spread.upper)),
     ])
+}
+
+/// A line for each group: its chance of being best, and how it compares with the control.
+fn decisions(posteriors: &[Posterior]) -> Result<Table> {
+    let (mut lines, percent) = (Vec::new(), readable(100.0 * posteriors[0].run.level));
+    for posterior in posteriors {
+        let Some(loss) = posterior.expected_loss() else { continue };
+        let spread = posterior.spread()?;
+        let chance =
+            |probability: Option<f64>| probability.map(|value| posterior.chance(value)).unwrap_or_default();
+        let lift = posterior.lift()?.map(|lift| {
+            let [median, lower, upper] = [lift.median, lift.lower, lift.upper].map(|figure| 100.0 * figure);
+            let decimals = Precision::of(lower, upper).0.unwrap_or(0);
+            format!("{median:+.decimals$}% ({lower:+.decimals$}% to {upper:+.decimals$}%)")
+        });
+        lines.push([
+            posterior.name.clone(),
+            chance(posterior.standing().map(|standing| standing.probability_best)),
+            chance(posterior.probability_positive()),
+            Precision::of(spread.lower, spread.upper).write(loss),
+            lift.unwrap_or_default(),
+        ]);
+    }
+    let headings = ["", "P(best)", "P(> 0)", "expected loss", &format!("lift ({percent}% interval)")];
+    let column =
+        |(at, heading): (usize, &str)| (heading.into(), Cells::text(lines.iter().map(|line| &line[at])));
+    Table::new(headings.into_iter().enumerate().map(column).collect())
 }
 
 /// Adds histograms on one axis, each beside its name.

@@ -1,7 +1,12 @@
 //! The observed data.
 
+mod design;
+
+use std::borrow::Cow;
 use std::sync::Arc;
 
+pub(super) use self::design::Contrast;
+use self::design::Design;
 use super::population::{column_of, sum_of};
 use super::{Moments, Statistic};
 use crate::table::{Table, quote};
@@ -10,7 +15,10 @@ use crate::{Error, Result};
 /// Values, and their range, must stay within this factor of 1 so that squares neither overflow nor vanish.
 const LARGEST: f64 = 1e100;
 
-/// Independent observations: at least one, all finite.
+/// Counts up to this are exact as floats, with room for a prior.
+pub(super) const MOST_ROWS: u64 = 1 << 50;
+
+/// Observations: at least one, all finite. They are independent unless given [clusters](Self::with_clusters).
 #[derive(Clone, Debug)]
 pub struct Sample {
     rows: u64,
@@ -21,8 +29,11 @@ pub struct Sample {
     /// The sum of the first column, exact for whole numbers.
     total: f64,
     categories: Vec<(String, u64)>,
+    /// For labels, each row's category.
+    codes: Vec<u32>,
     positive: usize,
     source: Option<Source>,
+    design: Design,
 }
 
 /// Where in a table the observations came from, for messages.
@@ -60,8 +71,10 @@ impl Sample {
             values,
             names,
             categories: Vec::new(),
+            codes: Vec::new(),
             positive: 0,
             source,
+            design: Design::default(),
         };
         sample.require("finite, and at most 1e100 in size", |value| value.abs() <= LARGEST)?;
         Ok(sample)
@@ -80,13 +93,12 @@ impl Sample {
         if positive >= names.len() {
             return Err(unnamed(format!("the positive label is number {positive}")));
         }
-        Ok(Self { categories, positive, ..indicators })
+        Ok(Self { categories, codes: codes.to_vec(), positive, ..indicators })
     }
 
     /// A summary: `events` successes in `trials` rows or, for the Poisson family, events in all.
     pub fn counts(events: u64, trials: u64) -> Result<Self> {
-        const MOST: u64 = 1 << 50;
-        if trials == 0 || events.max(trials) > MOST {
+        if trials == 0 || events.max(trials) > MOST_ROWS {
             return Err(Error::Data(format!(
                 "{events}/{trials} needs at least 1 trial, and counts of at most 2^50"
             )));
@@ -112,6 +124,8 @@ impl Sample {
     }
 
     /// The observations, row × column. A label is 1 if positive and otherwise 0. Counts have none.
+    ///
+    /// A row that stands for [several](Self::with_counts) is given once.
     pub fn values(&self) -> &[f64] {
         &self.values
     }
@@ -146,12 +160,40 @@ impl Sample {
         self.values.iter().skip(column).step_by(self.columns()).copied()
     }
 
-    /// The fourth standardised moment; NaN for counts and constant columns.
+    pub(super) fn column_values(&self, column: usize) -> Cow<'_, [f64]> {
+        column_of(&self.values, self.columns(), column)
+    }
+
+    /// The rows in `values`, each of which may stand for several observations.
+    pub(super) fn stored_rows(&self) -> usize {
+        self.values.len() / self.columns()
+    }
+
+    pub(super) fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.columns()..][..self.columns()]
+    }
+
+    pub(super) fn has_only_zeros_and_ones(&self) -> bool {
+        self.values.iter().all(|&value| value == 0.0 || value == 1.0)
+    }
+
+    /// Whether 0 and 1 are evidently the only outcomes. Zeros alone could be amounts.
+    pub(super) fn is_binary(&self) -> bool {
+        !self.categories.is_empty() || self.has_only_zeros_and_ones() && self.values.contains(&1.0)
+    }
+
+    /// The fourth standardised moment; NaN for summary counts and constant columns.
     pub(super) fn kurtosis(&self, column: usize) -> f64 {
         let Moments { mean, variance } = self.moments[column];
         let scale = variance.sqrt().recip();
-        let values = column_of(&self.values, self.columns(), column);
-        sum_of(&values, |value| ((value - mean) * scale).powi(4)) / values.len() as f64
+        let (values, power) = (self.column_values(column), |value: &f64| ((value - mean) * scale).powi(4));
+        match self.row_counts() {
+            Some(counts) => {
+                values.iter().zip(counts).map(|(value, &count)| count as f64 * power(value)).sum::<f64>()
+                    / self.rows as f64
+            }
+            None => sum_of(&values, power) / values.len() as f64,
+        }
     }
 
     /// The statistic in words.
@@ -162,12 +204,21 @@ impl Sample {
         }
     }
 
-    /// The observations, for a `purpose` that summary counts cannot serve.
-    pub(super) fn values_for(&self, purpose: &str) -> Result<&[f64]> {
+    /// Fails for summary counts, which cannot serve the `purpose`.
+    pub(super) fn require_rows(&self, purpose: &str) -> Result<()> {
         if self.has_rows() {
-            return Ok(&self.values);
+            return Ok(());
         }
         Err(Error::Setting(format!("{purpose} needs the rows themselves, not summary counts")))
+    }
+
+    /// A row for each observation.
+    pub(super) fn values_for(&self, purpose: &str) -> Result<&[f64]> {
+        self.require_rows(purpose)?;
+        match self.row_counts() {
+            Some(_) => Err(Error::Setting(format!("{purpose} needs this sample expanded to single rows"))),
+            None => Ok(&self.values),
+        }
     }
 
     /// Fails, naming the row, unless every value is `allowed`.
@@ -195,7 +246,17 @@ impl Sample {
 
     /// Fails unless there are `fewest` rows and every column varies, as a `family` with a scale needs.
     pub(super) fn require_spread(&self, family: &str, fewest: u64) -> Result<()> {
-        self.values_for(&format!("the {family} family"))?;
+        self.require_spread_unless(family, fewest, |_| false)
+    }
+
+    /// The same, but a column that `may_be_constant` need not vary.
+    pub(super) fn require_spread_unless(
+        &self,
+        family: &str,
+        fewest: u64,
+        may_be_constant: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        self.require_rows(&format!("the {family} family"))?;
         let remedy = "for counts use the poisson family, and for waiting times the exponential";
         if self.rows < fewest {
             let remedy = if fewest > 2 { "use the bootstrap family" } else { remedy };
@@ -203,12 +264,15 @@ impl Sample {
                 "the {family} family needs at least {fewest} rows to measure their spread, and has only {}, \
                  ending at {}; {remedy}",
                 self.rows,
-                self.place(self.rows as usize - 1)
+                self.place(self.stored_rows() - 1)
             )));
         }
         for (column, Moments { variance, .. }) in self.moments.iter().enumerate() {
             let first = self.values[column];
             if self.column(column).all(|value| value == first) {
+                if may_be_constant(column) {
+                    continue;
+                }
                 let alike = self.all_alike(first);
                 return Err(Error::Data(format!(
                     "{alike}, and constant data says nothing of its spread; {remedy}"
