@@ -9,7 +9,6 @@ use super::{
 };
 use crate::data::{Dataset, Targets};
 use crate::likelihood::{Sharpness, observed};
-use crate::monitor::TrackRecord;
 use crate::prediction::{NoveltyCalibration, Prediction, Raw, RawOutputs, SetCalibration};
 use crate::problem::{check_data, evened};
 use crate::random::derive_seed;
@@ -71,6 +70,7 @@ impl Calibrator {
         }
         let weights = data.weights.as_deref().map_or_else(|| vec![1.0; data.rows()], evened);
         let (scores, rows) = (raw.strangeness.as_deref(), familiar.rows());
+        let mut trials = Vec::new();
         let (adjustment, levels): (_, Vec<Level>) = match (&raw.outputs, &data.targets, &familiar.targets) {
             (RawOutputs::Classes(own), Targets::Classes { labels, count }, _) => {
                 let confidence = Confidence::fit(
@@ -105,11 +105,13 @@ impl Calibrator {
                         derive_seed(settings.seed, "shape", target as u64),
                     );
                     let support = support_of(values.column(target), settings.bounds)?;
-                    let shape =
+                    let (shape, trials) =
                         Shape::fit(&held, &data, support, *columns <= MOST_LEARNED_SHAPES, seed, runner)?;
                     let share = levels.get(target).map(|level| level.share(rows));
-                    Ok(Number::fit(shape, &held, &data, share, settings.keeps_prediction))
+                    Ok((Number::fit(shape, &held, &data, share, settings.keeps_prediction), trials))
                 })?;
+                let (targets, each): (_, Vec<_>) = targets.into_iter().unzip();
+                trials.extend(each.into_iter().flatten());
                 crate::tick("shape", t);
                 (Adjustment::Shapes(targets), levels)
             }
@@ -122,7 +124,7 @@ impl Calibrator {
             more_data: mean_forecast(&levels, rows),
             ..Self::plain(adjustment)
         };
-        let mut prediction = calibrator.adjusted(raw, &data.features, &places);
+        let mut prediction = calibrator.adjusted(raw.clone(), &data.features, &places);
         calibrator.novelty = prediction.strangeness.as_deref().map(NoveltyCalibration::fit).transpose()?;
         let moments = prediction.distribution.moments();
         if let Targets::Classes { labels, .. } = &data.targets {
@@ -146,11 +148,7 @@ impl Calibrator {
             .zip(prediction.strangeness.as_deref())
             .map(|(ranks, scores)| ranks.novelty(scores));
         prediction.set_calibration.clone_from(&calibrator.sets);
-        calibrator.record = match TrackRecord::new(&prediction, &data.targets, data.groups(), runner) {
-            // An error too large to square leaves no record, and still a model.
-            Err(Error::Data(_)) => None,
-            record => Some(record?),
-        };
+        calibrator.record = calibrator.record_of(&prediction, &raw, &data, trials, runner)?;
         Ok((calibrator, prediction))
     }
 

@@ -31,6 +31,7 @@ mod level;
 mod loadings;
 pub(crate) mod noise;
 pub(crate) mod numbers;
+mod record;
 pub(crate) mod reference;
 pub(crate) mod shape;
 pub(crate) mod split;

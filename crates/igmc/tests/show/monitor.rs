@@ -213,3 +213,21 @@ fn a_model_of_the_first_format_says_what_it_lacks_and_can_be_updated() {
     folder.output("update old.igmc rows.csv -o new.igmc");
     assert!(folder.output("predict new.igmc rows.csv --max-error 1000").contains("accept"));
 }
+
+#[test]
+fn the_held_out_error_is_honest_where_the_shape_does_the_learning() {
+    let folder = Folder::new();
+    let header = (0..30).map(|column| format!("x{column},")).collect::<String>() + "y";
+    for (name, rows) in [("train.csv", 2000), ("test.csv", 4000)] {
+        folder.simulate(name, &header, rows, |generator| {
+            let mut cells: Vec<f64> = (0..30).map(|_| noise(generator)).collect();
+            cells.push(2.0 * cells[0].abs() + cells[1] * cells[2] + 0.5 * noise(generator));
+            cells.iter().map(|cell| format!("{cell:.3}")).collect::<Vec<_>>().join(",")
+        });
+    }
+    assert!(
+        folder.output("fit train.csv --target y --learners linear -o model.igmc").contains("and the inputs")
+    );
+    let found = folder.json("monitor model.igmc test.csv");
+    assert!(number(&found["observed"]["mae"]) < 1.05 * number(&found["held_out"]["mae"]), "{found}");
+}

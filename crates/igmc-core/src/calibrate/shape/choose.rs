@@ -8,6 +8,7 @@ use super::learn::{Course, Run, best_round, network, still, widened};
 use super::likelihood::{NO_PILE, Outcome};
 use super::{Mover, SUMMARY, Shape, tilted};
 use crate::calibrate::quantile;
+use crate::calibrate::record::Trial;
 use crate::data::{Dataset, Features, thinned};
 use crate::folds::Folds;
 use crate::likelihood::{NoiseModel, Observed};
@@ -27,6 +28,7 @@ const MOST_ROUNDS: [usize; 2] = [20, 60];
 
 impl Shape {
     /// The shape of held-out `rows`, whose inputs are in `data`. Without `learns`, it stays a Student-t.
+    /// If it comes to read the inputs, the trials that showed their worth come with it.
     pub(in crate::calibrate) fn fit(
         rows: &[Observed],
         data: &Dataset,
@@ -34,19 +36,19 @@ impl Shape {
         learns: bool,
         seed: u64,
         runner: &Runner,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Trial>)> {
         let sample =
             Vec::from_iter(thinned(&Vec::from_iter(0..rows.len()), 4_000).into_iter().map(|row| rows[row]));
         let noise = NoiseModel::fit(&sample, 0.03, |_| 0.0).0;
-        let mut shape = Self::starting(rows, noise, support, Warp(None));
+        let (mut shape, mut trials) = (Self::starting(rows, noise, support, Warp(None)), Vec::new());
         if let Some(folds) = Folds::new(data, 8, seed).ok().filter(|_| learns && rows.len() >= FEWEST_ROWS) {
             let logarithms =
                 logarithms(rows, &support).into_iter().map(|warp| Self::starting(rows, noise, support, warp));
             let candidates = [shape].into_iter().chain(logarithms).collect();
-            shape = Self::learned(candidates, rows, &data.features, &folds, seed, runner)?;
+            (shape, trials) = Self::learned(candidates, rows, &data.features, &folds, seed, runner)?;
         }
         shape.tilt_to(rows, &data.features);
-        Ok(shape)
+        Ok((shape, trials))
     }
 
     /// Student's t as normals: two side by side, so that they can part, a wider one, and a rare one for outliers.
@@ -111,7 +113,7 @@ impl Shape {
         folds: &Folds,
         seed: u64,
         runner: &Runner,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Trial>)> {
         let said = Vec::from_iter(rows.iter().map(|row| row.said));
         let splits = Vec::from_iter(
             (0..folds.scorers(SCORING_ROWS)).map(|at| (folds.training_rows(at), folds.held_out_rows(at))),
@@ -160,10 +162,20 @@ impl Shape {
             eprintln!("SHAPE {scores:?} {rounds} {}", before - after);
         }
         if scores[best].1 - gain > scores[0].2 - CONVINCING_NATS {
-            return Ok(candidates.swap_remove(0));
+            return Ok((candidates.swap_remove(0), Vec::new()));
         }
         let parameters =
             course(best).run(still(&narrow, seed), (&everything, &[]), scores[best].0, runner)?.parameters;
+        let trial = |(run, (_, unseen)): (Run, &(_, Vec<usize>))| Trial {
+            mover: Mover {
+                network: wide.clone(),
+                parameters: run.parameters,
+                inputs: inputs.clone(),
+                weights: OnceLock::new(),
+            },
+            unseen: unseen.clone(),
+        };
+        let trials = wide_runs.into_iter().zip(&splits).filter(|_| gain > 0.0).map(trial).collect();
         let mover = if gain > 0.0 {
             let parameters = further
                 .run(widened(&parameters, &narrow, &wide), (&everything, &[]), rounds, runner)?
@@ -172,7 +184,7 @@ impl Shape {
         } else {
             Mover { network: narrow, parameters, inputs: Vec::new(), weights: OnceLock::new() }
         };
-        Ok(Self { mover: Some(mover), ..candidates.swap_remove(best) })
+        Ok((Self { mover: Some(mover), ..candidates.swap_remove(best) }, trials))
     }
 
     /// A likelihood is content with a long tail that is a little too thin or too thick, and the mean is not.
