@@ -3,19 +3,12 @@
 use super::{Fingerprint, Model, Unsaved};
 use crate::calibrate::Calibration;
 use crate::data::Targets;
-use crate::prediction::Raw;
 use crate::table::{Data, counted, list};
 use crate::{Error, Result, Runner};
 
 impl Model {
     /// The same learners, calibrated on the labelled rows of `data`. Its [`notes`](Self::notes) say what was left out.
     pub fn updated(&self, data: &Data, runner: &Runner) -> Result<Self> {
-        let features = self.labelled(data)?.dataset.features;
-        self.updated_from(&self.predictor.raw(&features, runner)?, data, runner)
-    }
-
-    /// The same, given what the model said of the rows that [`labelled`](Self::labelled) keeps.
-    pub fn updated_from(&self, raw: &Raw, data: &Data, runner: &Runner) -> Result<Self> {
         let encoded = self.labelled(data)?;
         if self.was_fitted_on(data, &encoded.dataset) {
             return Err(Error::Data(
@@ -51,8 +44,9 @@ impl Model {
         }
         let settings =
             Calibration { bounds: self.settings.bounds, keeps_prediction: false, seed: self.settings.seed };
+        let raw = self.predictor.raw(&dataset.features, runner)?;
         let mut model = Self { updated, unsaved: Unsaved { notes, older_file: None }, ..self.clone() };
-        model.predictor.calibrator = self.predictor.calibrator.updated(raw, &dataset, &settings, runner)?;
+        model.predictor.calibrator = self.predictor.calibrator.updated(&raw, &dataset, &settings, runner)?;
         Ok(model)
     }
 

@@ -24,12 +24,6 @@ impl Decider {
 }
 
 impl Model {
-    /// The same model with a summary of `data`, the rows that stand for its training data, so that a model from
-    /// [`around`](Self::around) can be monitored.
-    pub fn summarising(self, data: &Data, runner: &Runner) -> Result<Self> {
-        Ok(Self { reference: Some(Reference::new(&self.encoder, data, None, runner)?), ..self })
-    }
-
     /// The summary of the training inputs. `user` names what needs it, for the error if there is none.
     pub fn reference(&self, user: &str) -> Result<&Reference> {
         self.reference.as_ref().ok_or_else(|| {
