@@ -48,7 +48,7 @@ def test_a_value_that_could_be_real_is_learned():
     rng = np.random.default_rng(0)
     x = np.append(rng.uniform(0, 100, 200), 999)
     model = igmc.Regressor(**LINEAR).fit(x[:, None], 10 * x + rng.normal(size=201))
-    assert model.notes_ == [] and "skewed" in model.facts_["inputs"]
+    assert model.notes_ == [] and model.predict([[999]]) == pytest.approx(9990, rel=0.05)
     luxury = np.arange(300) % 60 == 0
     X, price = np.c_[luxury, rng.normal(size=300)], np.where(luxury, 999, rng.normal(10, 2, 300))
     model = igmc.Regressor(**LINEAR).fit(X, price)

@@ -75,7 +75,7 @@ pub(super) fn choose(column: Column, roles: &Roles, targets: &Targets, offered: 
     } else if present.iter().all(|&value| value == low || value == high) {
         Usage::TwoValued(Scale::two_valued(&present, low, high))
     } else {
-        Usage::Continuous(Scale::standardising(&present))
+        Usage::Continuous(Scale::for_targets(&values, &present, targets))
     };
     let mean = present.iter().map(|value| value / present.len() as f64).sum();
     let (code, has_missing) = (Code::Values { kind, spelling, usage }, present.len() < values.len());

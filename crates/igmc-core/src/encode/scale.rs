@@ -1,5 +1,9 @@
 //! Monotone maps from a column's values to inputs with a spread of about 1.
 
+use ndarray::Array1;
+
+use crate::data::Targets;
+
 /// x ↦ (warp(x) − centre) / spread.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(hidden)]
@@ -47,6 +51,30 @@ impl Scale {
     pub(super) fn two_valued(values: &[f64], low: f64, high: f64) -> Self {
         let spread = (high / 2.0 - low / 2.0).max(f64::MIN_POSITIVE);
         Self { warp: None, centre: Moments::of(values).mean, spread }
+    }
+
+    /// [`standardising`](Self::standardising), unless a target follows `values` in a straight line, which a
+    /// warp would bend. `values` has NaN for blanks, and `present` is the rest.
+    pub(super) fn for_targets(values: &[f64], present: &[f64], targets: &Targets) -> Self {
+        let warped = Self::standardising(present);
+        let (true, Targets::Values { columns, .. }) = (warped.is_warped(), targets) else { return warped };
+        let Moments { mean, deviation, .. } = Moments::of(present);
+        let plain = Self { warp: None, centre: mean, spread: deviation };
+        let rows = Vec::from_iter((0..values.len()).filter(|&row| !values[row].is_nan()));
+        let is_straight = |target: usize| {
+            let mut truth = Array1::from_iter(rows.iter().map(|&row| targets.at(row, target)));
+            truth -= truth.mean().unwrap_or(0.0);
+            let unexplained = |scale: Self| {
+                let inputs = Array1::from_iter(present.iter().map(|&value| f64::from(scale.apply(value))));
+                (truth.dot(&truth) - inputs.dot(&truth).powi(2) / inputs.dot(&inputs)) / rows.len() as f64
+            };
+            let mut sorted = truth.to_vec();
+            sorted.sort_unstable_by(f64::total_cmp);
+            // The line must also suit the middle half of the rows, and not just pass through an extreme one.
+            let middle = sorted[3 * sorted.len() / 4] - sorted[sorted.len() / 4];
+            unexplained(plain) < (0.25 * unexplained(warped)).min(0.25 * middle * middle)
+        };
+        if (0..*columns).any(is_straight) { plain } else { warped }
     }
 
     pub(super) fn is_warped(self) -> bool {
