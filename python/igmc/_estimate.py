@@ -86,7 +86,7 @@ def _run_on_data(data: Any, settings: dict[str, Any], every_column: bool) -> _li
     """`by`, `cluster` and `count` each name a column of `data`, or have a value for each row."""
     roles = {role: settings[role] for role in _ROLES if settings.get(role) is not None}
     if file := _files.from_file(data):
-        names = {role: _files.column_names(given, role)[0] for role, given in roles.items()}
+        names: dict[str, Any] = {role: _files.column_names(given, role)[0] for role, given in roles.items()}
         return _run({"file": file}, **settings | names)
     columns = _columns(data)
     named = [given for given in roles.values() if isinstance(given, str)]

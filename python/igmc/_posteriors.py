@@ -121,7 +121,7 @@ class GroupEstimates(Mapping[str, Estimate]):
         self.comparisons = {
             about["name"]: Variant(
                 Draws(difference, level, about["difference"]["name"]),
-                lift and Draws(lift, level, f"the lift of {about['name']}"),
+                None if lift is None else Draws(lift, level, f"the lift of {about['name']}"),
                 about["expected_loss"],
             )
             for about, (difference, lift) in zip(self.summary["comparisons"], inner.variants(), strict=True)
