@@ -128,8 +128,11 @@ impl Calibrator {
         calibrator.novelty = prediction.strangeness.as_deref().map(NoveltyCalibration::fit).transpose()?;
         let moments = prediction.distribution.moments();
         if let Targets::Classes { labels, .. } = &data.targets {
-            calibrator.sets =
-                Some(SetCalibration { cross_fitted, ..SetCalibration::fit(moments.mean.view(), labels)? });
+            calibrator.sets = Some(SetCalibration {
+                cross_fitted,
+                fills: true,
+                ..SetCalibration::fit(moments.mean.view(), labels)?
+            });
         }
         calibrator.epistemic_share = match &levels[..] {
             [] => moments.epistemic.as_ref().and_then(|part| match calibrator.sets {

@@ -41,6 +41,14 @@ pub struct MoreData {
 
 /// The share of the rows that a member learns from.
 const MEMBER_ROWS: f64 = 0.75;
+/// The weight of the variance beside the response, in a geometric mean. It is the best on simulated problems whose
+/// share is known; without it, trees that memorise noise get twice their share.
+const TRUST_IN_VARIANCE: f64 = 0.2;
+/// The fall at 4 times the rows, over the sum of the share and the gain from the last doubling. It is the best on real
+/// tables of 500 rows.
+const FORECAST: f64 = 0.6;
+/// The miss that four in five of those stay within: a constant, and a share of the forecast.
+const RANGE: [f64; 2] = [0.03, 0.25];
 
 /// Each of these is a share of the held-out squared error.
 #[derive(Clone, Copy, Debug)]
@@ -104,20 +112,33 @@ impl Refits {
 
 impl Level {
     /// The epistemic share of the variance of a model that has learned so many `rows`.
+    ///
+    /// For least squares both measurements, brought to that many rows, are the share exactly. For a learner that
+    /// memorises they part, and the truth lies between them.
     pub fn share(&self, rows: usize) -> f64 {
         // Folds that hold the same share of each target hide the error of the overall mean, which is one row's worth.
         let one = (rows as f64).recip();
         let (response, variance) =
             (MEMBER_ROWS * self.response.max(0.0) + one, MEMBER_ROWS * self.variance / 2.0 + one);
-        (response.powf(0.75) * variance.powf(0.25)).min(0.99)
+        (response.powf(1.0 - TRUST_IN_VARIANCE) * variance.powf(TRUST_IN_VARIANCE)).min(0.99)
     }
 
     /// The fall in the squared error with 2, 4 and 10 times the rows.
+    ///
+    /// The share says how much there is to gain, and the last doubling how fast it has been coming. Between them they
+    /// give the fall at 4 times the rows, and its logarithm is taken to go as 1 − 1/√factor.
     pub fn forecast(&self, rows: usize) -> [MoreData; 3] {
-        let _ = (self.gain, self.gain_error);
-        [2.0, 4.0, 10.0].map(|factor| {
-            let fall = self.share(rows) * (1.0 - 1.0 / factor);
-            MoreData { factor, fall, lower: fall / 2.0, upper: (2.0 * fall).min(1.0) }
+        let fourfold = (FORECAST * (self.share(rows) + self.gain.max(0.0))).min(0.9);
+        let reach = RANGE[0] + RANGE[1] * fourfold + self.gain_error / 2.0;
+        [2.0, 4.0, 10.0].map(|factor: f64| {
+            let at_factor =
+                |fall: f64| 1.0 - (1.0 - fall.min(0.99)).powf(2.0 * (1.0 - factor.sqrt().recip()));
+            MoreData {
+                factor,
+                fall: at_factor(fourfold),
+                lower: at_factor(fourfold - reach),
+                upper: at_factor(fourfold + reach),
+            }
         })
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{Shape, Split, quantile};
-use crate::data::{Dataset, Dependence, Features};
+use crate::data::{Dataset, Dependence, Features, thinned};
 use crate::likelihood::Observed;
 use crate::prediction::{Cell, Component, RawNumber, Warp};
 
-/// The share of held-out rows whose variance the shape alone gives. Those with higher odds get more.
+/// The share of held-out rows whose odds are usual. The shape of those is only stretched, and the rest get a wide part.
 const USUAL: f64 = 0.9;
 
 /// How one target is predicted.
@@ -18,8 +18,11 @@ pub struct Number {
     /// Whether `prediction` stays the model's own, where the distribution's mean differs.
     pub keeps_prediction: bool,
     pub split: Split,
-    /// The calibrated odds that the shape already allows for.
-    pub usual_odds: f64,
+    /// The calibrated odds of a typical held-out row, and those of the highest that are still usual.
+    pub usual_odds: [f64; 2],
+    /// The power of 1 + odds by which a usual row's variance goes. It is under 1 where the shape has learned some of
+    /// that already.
+    pub odds_power: f64,
     /// The variance of the target itself, which a doubt of 1 adds.
     pub prior_variance: f64,
     /// The factor on deviations by which new rows are predicted better than held-out ones.
@@ -42,9 +45,8 @@ impl Number {
         keeps_prediction: bool,
     ) -> Self {
         let (said, count) = (Vec::from_iter(rows.iter().map(|row| row.said)), rows.len() as f64);
-        let moments = Vec::from_iter(
-            shape.cells(&said, &data.features, 1.0).iter().map(|cell| shape.law(cell).mean_and_variance()),
-        );
+        let cells = shape.cells(&said, &data.features, 1.0);
+        let moments = Vec::from_iter(cells.iter().map(|cell| shape.law(cell).mean_and_variance()));
         let own = Vec::from_iter(
             said.iter().zip(&moments).map(|(said, (_, variance))| (own_odds(&shape, said), *variance)),
         );
@@ -64,17 +66,41 @@ impl Number {
         };
         // Errors of the mean are spread over rows by their deviations, whose mean is less than their root mean square.
         let unevenness = count * deviations.dot(&deviations) / deviations.sum().powi(2);
-        Self {
+        let mut odds = Vec::from_iter(own.iter().map(|row| split.factor * row.0));
+        let typical = (odds.iter().map(|odds| odds.ln_1p()).sum::<f64>() / count).exp_m1();
+        let mut number = Self {
+            odds_power: 0.0,
             keeps_prediction,
             split,
-            usual_odds: split.factor * quantile(&mut Vec::from_iter(own.iter().map(|row| row.0)), USUAL),
+            usual_odds: [typical, quantile(&mut odds, USUAL).max(typical)],
             prior_variance: ndarray::Array1::from_iter(rows.iter().map(|row| row.value)).var(0.0),
             narrowing: 1.0,
             drift: if let Dependence::Time(times) = &data.dependence { drift(&misses, times) } else { 0.0 },
             within_group,
             mean_error: unevenness.max(1.0) * (1.0 + (group_size - 1.0) * within_group) / count,
             shape,
-        }
+        };
+        let sample = thinned(&Vec::from_iter(0..rows.len()), 4_000);
+        let losses = [0.0, 0.5, 1.0].map(|power| {
+            number.odds_power = power;
+            let loss = |&row: &usize| {
+                let cell = number.stretched(cells[row], split.factor * own[row].0);
+                -rows[row].weight * number.shape.law(&cell).log_density(rows[row].value)
+            };
+            // The theory says 1, so anything less must earn its place.
+            (sample.iter().map(loss).sum::<f64>() - crate::knob("P_PRIOR", 2.0) as f64 * power, power)
+        });
+        number.odds_power =
+            losses.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, power)| power);
+        number
+    }
+
+    /// `cell` with each normal wider or narrower about its own mean, as its row's `odds` are above or below the typical.
+    fn stretched(&self, mut cell: Cell, odds: f64) -> Cell {
+        let [typical, highest] = self.usual_odds;
+        let factor = ((1.0 + odds.min(highest)) / (1.0 + typical)).powf(self.odds_power / 2.0);
+        cell.components.iter_mut().for_each(|part| self.shape.warp.stretch_about_mean(part, factor));
+        cell
     }
 
     /// Each row's prediction alone, which does not depend on its leverage.
@@ -89,10 +115,14 @@ impl Number {
     pub(super) fn cells(&self, said: &[RawNumber], features: &Features, doubts: &[f64]) -> Vec<Cell> {
         let mut cells = self.shape.cells(said, features, self.narrowing);
         for ((cell, said), doubt) in cells.iter_mut().zip(said).zip(doubts) {
-            let (mean, variance) = self.shape.law(cell).mean_and_variance();
-            let odds = self.split.odds(own_odds(&self.shape, said), said.leverage);
-            let noise = variance / (1.0 + odds.min(self.usual_odds));
-            let unfamiliar = noise * (odds - self.usual_odds).max(0.0) + doubt * self.prior_variance;
+            let (mean, odds) = (
+                self.shape.law(cell).mean_and_variance().0,
+                self.split.odds(own_odds(&self.shape, said), said.leverage),
+            );
+            *cell = self.stretched(*cell, odds);
+            let (variance, highest) = (self.shape.law(cell).mean_and_variance().1, self.usual_odds[1]);
+            let noise = variance / (1.0 + odds.min(highest));
+            let unfamiliar = noise * (odds - highest).max(0.0) + doubt * self.prior_variance;
             let total = self.widen(cell, mean, variance, unfamiliar + self.drift * variance);
             // A bound may cut some of that off.
             let kept = total / (variance * (1.0 + self.drift) + unfamiliar).max(f64::MIN_POSITIVE);

@@ -178,7 +178,8 @@ impl Reference {
 
     /// The square of the distance from everything that held-out rows vouch for.
     pub(super) fn doubt(&self, place: &Place) -> f64 {
-        place.outside_distance.max((place.distance - self.edge).max(0.0).powi(2))
+        (place.outside_distance * f64::from(crate::knob("D_MUL", 1.0)))
+            .max((place.distance - self.edge).max(0.0).powi(2))
     }
 
     /// 0 among the data, and 1 at the edge, or with one input a deviation outside its values.
@@ -197,7 +198,7 @@ impl Reference {
     }
 }
 
-/// The ends of the stretches that hold `values`. Past the outermost value, a new one may well lie as far again as the
+/// The ends of the stretches that hold `values`. Past the outermost value, a new one may well lie half as far again as the
 /// last few are spread.
 fn stretches(mut values: Vec<f32>) -> Vec<f32> {
     values.sort_unstable_by(f32::total_cmp);
@@ -210,8 +211,10 @@ fn stretches(mut values: Vec<f32>) -> Vec<f32> {
     gaps.sort_by(|&a, &b| span(b, b + 1).total_cmp(&span(a, a + 1)));
     gaps.truncate(MOST_GAPS);
     gaps.sort_unstable();
-    let [first, end] =
-        [values[0] - span(0, NEIGHBOURS), values[last] + span(last.saturating_sub(NEIGHBOURS), last)];
+    let [first, end] = [
+        values[0] - 0.5 * span(0, NEIGHBOURS),
+        values[last] + 0.5 * span(last.saturating_sub(NEIGHBOURS), last),
+    ];
     let inner = gaps.into_iter().flat_map(|at| [values[at], values[at + 1]]);
     [first].into_iter().chain(inner).chain([end]).collect()
 }

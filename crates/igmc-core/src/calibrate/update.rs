@@ -261,7 +261,9 @@ fn new_shape(
     };
     let new = targets.swap_remove(0);
     Ok(match old {
-        Some(old) => Number { split: old.split, usual_odds: new.usual_odds * old.split.factor, ..new },
+        Some(old) => {
+            Number { split: old.split, usual_odds: new.usual_odds.map(|odds| odds * old.split.factor), ..new }
+        }
         None => new,
     })
 }

@@ -20,6 +20,9 @@ const STRIDE: f64 = 4.0;
 /// The held-out rows that are enough to choose a penalty by.
 const SCORING_ROWS: usize = 1_000;
 
+/// A step that promises less than this, in nats a row, ends a climb.
+const TOLERANCE: f64 = 5e-5;
+
 /// The coefficients of each member, under penalties that they share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Linear {
@@ -160,12 +163,13 @@ impl Sample {
         };
         let position =
             Array1::from_shape_fn(units.len(), |at| start.get(at).map_or(0.0, |&x| f64::from(x) / units[at]));
-        // A twentieth of a nat. For numbers that depends on the noise, which a first, rough climb shows.
+        // What a nat is worth for numbers depends on the noise, which a first, rough climb shows.
         let effort = |least_gain| Effort { memory: 8, iterations: 150, least_gain };
-        let mut position = climb(&mut objective, position, effort(0.05))?;
+        let tolerance = (TOLERANCE * self.weights.len() as f64).max(0.05);
+        let mut position = climb(&mut objective, position, effort(tolerance))?;
         if let Link::Identity(_) = self.link {
             let noise = 2.0 * self.loss(&single(&position)).0 / self.truth.len() as f64;
-            position = climb(&mut objective, position, effort(0.05 * noise))?;
+            position = climb(&mut objective, position, effort(tolerance * noise))?;
         }
         Ok(single(&position))
     }
@@ -189,7 +193,10 @@ impl Learner for Linear {
             let rows = samples.iter().map(|[_, held]| held.weights.len()).sum();
             Ok((link.nats(loss, rows), Self { link, penalties, members }))
         };
-        // Each penalty walks downhill while a step gains a third of a nat.
+        // Each penalty walks downhill while a step gains something to speak of.
+        let worthwhile =
+            (10.0 * TOLERANCE * samples.iter().map(|[_, held]| held.weights.len()).sum::<usize>() as f64)
+                .max(0.3);
         let (mut least, mut best) = attempt([4.0; 2], &vec![Vec::new(); scorers])?;
         for kind in (0..1 + usize::from(widths[1] > widths[0])).rev() {
             for factor in [STRIDE, STRIDE.recip()] {
@@ -198,7 +205,7 @@ impl Learner for Linear {
                     let mut penalties = best.penalties;
                     penalties[kind] *= factor;
                     let (loss, trial) = attempt(penalties, &best.members)?;
-                    if !(loss < least - 0.3 && (1e-5..1e6).contains(&penalties[kind])) {
+                    if !(loss < least - worthwhile && (1e-5..1e6).contains(&penalties[kind])) {
                         break;
                     }
                     (least, best) = (loss, trial);

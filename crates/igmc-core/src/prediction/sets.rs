@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// and would put it in every set.
 const FEWEST_OWN_ROWS: usize = 5;
 
+/// Below this probability, the likeliest class is not even twice as likely as the rest.
+const IN_DOUBT: f64 = 2.0 / 3.0;
+
 /// The probabilities that held-out rows gave to their true class, from which sets at any level follow.
 ///
 /// A class joins a set when its probability reaches the ⌈(n + 1) · level⌉-th largest of the n that its own
@@ -34,6 +37,11 @@ pub struct SetCalibration {
     #[doc(hidden)]
     #[serde(default)]
     pub cross_fitted: bool,
+    /// Whether a row that is like no class's held-out rows, and in real doubt, gets classes until they hold the level.
+    /// Where classes are easy to tell apart every threshold is high, and it would get one class as if it were sure.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub fills: bool,
 }
 
 impl SetCalibration {
@@ -52,7 +60,12 @@ impl SetCalibration {
             scores[label as usize].push(-p);
         }
         let pooled = Arc::new(Ranks::new(scores.concat()));
-        Ok(Self { by_class: scores.into_iter().map(Ranks::new).collect(), pooled, cross_fitted: false })
+        Ok(Self {
+            by_class: scores.into_iter().map(Ranks::new).collect(),
+            pooled,
+            cross_fitted: false,
+            fills: false,
+        })
     }
 
     /// The number of classes.
@@ -82,7 +95,15 @@ impl SetCalibration {
             for ((member, p), threshold) in set.iter_mut().zip(probabilities).zip(&thresholds) {
                 *member = p >= threshold;
             }
-            set[likeliest(probabilities)] = true;
+            let first = likeliest(probabilities);
+            if self.fills && probabilities[first] < IN_DOUBT && !set.iter().any(|&member| member) {
+                let (mut classes, mut held) = (Vec::from_iter(0..set.len()), 0.0);
+                classes.sort_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a]));
+                for class in classes {
+                    (set[class], held) = (held < level, held + probabilities[class]);
+                }
+            }
+            set[first] = true;
         }
         sets
     }

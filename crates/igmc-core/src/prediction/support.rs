@@ -98,6 +98,14 @@ impl Warp {
         self.0.map_or(1.0, |Logarithm { origin, bottom, top }| (value - origin).clamp(bottom, top))
     }
 
+    /// Multiplies the deviation of a normal on this scale, and keeps the mean that it has on the plain one.
+    pub(crate) fn stretch_about_mean(self, part: &mut Component, factor: f64) {
+        if self.0.is_some_and(|log| (log.bottom..log.top).contains(&part.location.exp())) {
+            part.location += 0.5 * part.deviation.min(2.0).powi(2) * (1.0 - factor * factor);
+        }
+        part.deviation *= factor;
+    }
+
     /// The mean and the variance of what is observed, where the warped variable is normal.
     pub(crate) fn moments(self, part: &Component, support: &Support) -> (f64, f64) {
         /// Across more whole numbers than this, rounding only adds its own variance.

@@ -3,10 +3,12 @@
 mod classes;
 mod folds;
 mod numbers;
+mod shapes;
+mod stack;
 
 use igmc_core::data::{Dataset, Features, Targets};
 use igmc_core::prediction::Prediction;
-use igmc_core::settings::FitSettings;
+use igmc_core::settings::{FitSettings, LearnerKind};
 use igmc_core::{Predictor, Runner, Shape};
 use igmc_nn::Noise;
 
@@ -33,12 +35,31 @@ fn regression(inputs: &[f32], targets: impl IntoIterator<Item = f32>) -> Dataset
     )
 }
 
+fn table(rows: usize, columns: usize, seed: u64) -> Features {
+    Features::new(Shape::flat(columns), normals(rows * columns, seed)).unwrap()
+}
+
+/// Normal inputs, and a target with standard normal noise around `truth`.
+fn simulated(rows: usize, columns: usize, seed: u64, truth: fn(&[f32]) -> f32) -> Dataset {
+    let (features, noise) = (table(rows, columns, seed), normals(rows, seed + 1000));
+    let values = (0..rows).map(|row| f64::from(truth(features.row(row)) + noise[row])).collect();
+    Dataset::new(features, Targets::Values { values, columns: 1 })
+}
+
+fn only(learner: LearnerKind) -> FitSettings {
+    FitSettings { learners: vec![learner], ..Default::default() }
+}
+
+fn runner() -> Runner {
+    Runner::new(None).unwrap()
+}
+
 fn fit(data: Dataset, settings: &FitSettings) -> Predictor {
-    Predictor::fit(data, settings, &Runner::new(None).unwrap()).unwrap()
+    Predictor::fit(data, settings, &runner()).unwrap()
 }
 
 fn predict(predictor: &Predictor, inputs: &[f32]) -> Prediction {
-    predictor.predict(&column(inputs), &Runner::new(None).unwrap()).unwrap()
+    predictor.predict(&column(inputs), &runner()).unwrap()
 }
 
 fn linear() -> FitSettings {

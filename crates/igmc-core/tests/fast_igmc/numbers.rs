@@ -15,8 +15,7 @@ fn a_line_has_the_variance_of_least_squares() {
     );
     let moments = predict(&fit(data, &linear()), &queries).distribution.moments();
     for (row, x) in queries.map(f64::from).into_iter().enumerate() {
-        // Each member learns from three quarters of the rows, and their spread adds a quarter of that.
-        let expected = 400.0 * (1.0 + x * x) / (0.75 * rows as f64);
+        let expected = 400.0 * (1.0 + x * x) / rows as f64;
         let ratio = moments.epistemic.as_ref().unwrap()[[row, 0]] / expected;
         assert!((0.85..1.7).contains(&ratio), "at {x}: {ratio}");
         assert!((moments.mean[[row, 0]] - 100.0 - 30.0 * x).abs() < 4.0 * expected.sqrt());

@@ -132,7 +132,7 @@ records! {
         edge: f64,
     }
     Ranks = parts::Ranks { kept: Vec<(usize, f64)> }
-    Sets = prediction::SetCalibration { by_class: Vec<Ranks>, pooled: Ranks, #[serde(default)] cross_fitted: bool }
+    Sets = prediction::SetCalibration { by_class: Vec<Ranks>, pooled: Ranks, #[serde(default)] cross_fitted: bool, #[serde(default)] fills: bool }
     Split = parts::Split { factor: f64, edge: Option<f64> }
     Confidence = parts::Confidence { sharpness: f64, trusted_strangeness: Option<f64>, split: Split }
     NoiseModel = parts::NoiseModel { gain: f64, floor: f64, degrees_of_freedom: Option<f64> }
@@ -141,7 +141,8 @@ records! {
         shape: Shape,
         keeps_prediction: bool,
         split: Split,
-        usual_odds: f64,
+        usual_odds: [f64; 2],
+        odds_power: f64,
         prior_variance: f64,
         narrowing: f64,
         drift: f64,

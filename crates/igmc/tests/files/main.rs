@@ -8,6 +8,7 @@ mod formats;
 mod layouts;
 mod model;
 mod output;
+mod tables;
 mod text;
 
 use std::io::Cursor;

@@ -89,7 +89,7 @@ impl Learner for Members {
     }
 
     fn is_costly(&self, rows: usize) -> bool {
-        self.plan.is_costly(rows)
+        rows >= super::search::MANY_ROWS && self.plan.is_costly(rows)
     }
 
     fn members(&self) -> usize {

@@ -183,7 +183,7 @@ impl Plan {
 
     /// Whether a training on `rows` rows takes more than about a tenth of a second.
     pub(super) fn is_costly(&self, rows: usize) -> bool {
-        self.work(rows) > f64::from(crate::knob("N_RACE", 4e8))
+        self.work(rows) > 4e8
     }
 
     /// Trains one network, advancing `job` by [`Recipe::steps`] in all.

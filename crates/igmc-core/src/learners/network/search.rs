@@ -24,6 +24,8 @@ const STEPS_OF_FULL_DECAY: usize = 4_000;
 const SETTLED_STEPS: usize = 200;
 /// The least total gain that ousts a safer plan. Where few rows are in doubt, a bolder one gains less by luck.
 const CONVINCING_NATS: f64 = 3.0;
+/// With fewer rows even the top rung is over in a few seconds, so a network need not be far ahead to get it.
+pub(super) const MANY_ROWS: usize = 2_500;
 const FEWEST_STEPS: f64 = 25.0;
 const MOST_SCORED_ROWS: usize = 4_000;
 
@@ -127,7 +129,7 @@ pub(super) fn search(
     let is_promising = |standing: &Standing| {
         let Standing { score, gain, .. } = standing;
         gain.whole > f64::from(crate::knob("N_GAIN", 0.05)) * unit(standing)
-            && score.mean - gain.mean.max(0.0) * f64::from(crate::knob("N_PROJ", 0.7))
+            && score.mean - gain.mean.max(0.0) * f64::from(crate::knob("N_PROJ", 1.5))
                 < rival + f64::from(crate::knob("N_SLACK", 0.05)) * unit(standing)
     };
     let is_costly = |plan: &Plan| plan.is_costly(problem.data.rows());
@@ -192,7 +194,9 @@ pub(super) fn search(
         .reduce(|best, next| if next.0.score.whole < best.0.score.whole - lead { next } else { best });
     let members = winner.and_then(|(standing, candidate)| {
         let top = candidate.plan(0)?;
-        let worth = if is_costly(&top) {
+        let worth = if problem.data.rows() < MANY_ROWS && is_costly(&top) {
+            is_promising(&standing)
+        } else if is_costly(&top) {
             standing.gain.whole > f64::from(crate::knob("N_TOPGAIN", 0.1)) * unit(&standing)
                 && standing.score.mean < rival - f64::from(crate::knob("N_TOPLEAD", 0.1)) * unit(&standing)
         } else {
