@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from mnist import SMALL, Mnist, arguments_with_work, table
 
 CLASSES = {"penguins": "species", "breast_cancer": "diagnosis", "digits": "digit"}
 #: Enough for a standard error under 0.04, which takes fewer where the share is near 1.
-TABLE_CHAINS = {"penguins": 260, "breast_cancer": 200, "digits": 60}
 NUMBERS = {"tables/mcycle": "accel", "uci/concrete": "compressive_strength"}
 Rows = Iterator[tuple[str, str]]
 
@@ -103,28 +101,6 @@ def scrambled(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.apply(lambda column: generator.permutation(column.to_numpy())).astype(rows.dtypes)
 
 
-def classes() -> Rows:
-    """Default table models against their own chains, at the most doubtful unseen and scrambled rows.
-
-    Queries share no trainings: where few rows are in doubt, their labels would resist one another.
-    """
-    for (name, target), seed in product(CLASSES.items(), seeds[:3]):
-        model, train, unseen = fitted(f"tables/{name}", target, seed)
-        parts = []
-        for rows, count in [(unseen, 2), (scrambled(unseen), 4)]:
-            doubt = table("predict", model, saved("candidates", rows)).total_var
-            parts.append(rows.loc[doubt.nlargest(count).index])
-        queries = saved(f"{name}-queries", pd.concat(parts))
-        size = ["--chains", 10 if options.quick else TABLE_CHAINS[name], "--depth", 3]
-        checkpoint = options.work / f"{name}-{seed}-chains-{size[1]}"
-        real = table("retrain", model, queries, "--train", train, *size, "--checkpoint", checkpoint)
-        fast = table("predict", model, queries).epistemic_share
-        error = (fast - real.epistemic_share).abs().mean()
-        means = f"{fast.mean():.2f}, {real.epistemic_share.mean():.2f}, {real.epistemic_share_se.mean():.3f}"
-        figures = f"{error:.3f} ({means})"
-        yield f"{name}, seed {seed}: mean absolute error (fast share, real share, its error)", figures
-
-
 def numbers() -> Rows:
     """The move after one added observation, at four unseen rows and four pushed away from the data."""
     for name, target in NUMBERS.items():
@@ -166,8 +142,7 @@ def speed() -> Rows:
 
 if __name__ == "__main__":
     studies = {
-        study.__name__: study
-        for study in [chains, shares, response, outsiders, classes, numbers, audits, speed]
+        study.__name__: study for study in [chains, shares, response, outsiders, numbers, audits, speed]
     }
     parser = arguments_with_work(__doc__)
     parser.add_argument("--reference", type=Path, help="chains.csv, response.csv and their queries")

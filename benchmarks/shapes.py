@@ -14,7 +14,9 @@ Random = np.random.Generator
 TARGETS: dict[str, Callable[[Random, np.ndarray, np.ndarray], np.ndarray]] = {
     "normal": lambda random, s, _: random.normal(2 * s, 1),
     "shares": lambda random, s, _: random.beta(5 / (1 + np.exp(-s)), 5 / (1 + np.exp(s))),
-    "two modes": lambda random, s, t: random.normal(s + (2 + np.tanh(t)) * random.choice([-1, 1], s.shape), 0.4),
+    "two modes": lambda random, s, t: random.normal(
+        s + (2 + np.tanh(t)) * random.choice([-1, 1], s.shape), 0.4
+    ),
     "zero-inflated gamma": lambda random, s, t: (
         (random.random(s.shape) < 1 / (1 + np.exp(1 - t))) * random.gamma(2, 500 * np.exp(0.4 * s))
     ),
@@ -40,7 +42,7 @@ def labelled(kind: str, random: Random, count: int) -> pd.DataFrame:
 
 
 def shape(kind: str, seed: int) -> list[float]:
-    """The CRPS and the mean variance over the true ones, and the mean prediction's error in standard errors."""
+    """The CRPS and the mean variance over the true ones, and the mean's error in standard errors."""
     random = np.random.default_rng(seed)
     train, test = labelled(kind, random, 2000), rows_of(random, 1000)
     truth = draws(kind, random, test, 1000)
@@ -48,7 +50,10 @@ def shape(kind: str, seed: int) -> list[float]:
         found = model.predict(test, "--quantiles", ",".join(map(str, PINBALL)))
 
     def loss(quantiles: np.ndarray) -> float:
-        each = [np.maximum(p * (truth - q), (p - 1) * (truth - q)).mean() for p, q in zip(PINBALL, quantiles, strict=True)]
+        each = [
+            np.maximum(p * (truth - q), (p - 1) * (truth - q)).mean()
+            for p, q in zip(PINBALL, quantiles, strict=True)
+        ]
         return float(np.mean(each))
 
     ours, best = found.filter(like="q_").to_numpy().T, np.quantile(truth, PINBALL, axis=0)
@@ -57,7 +62,7 @@ def shape(kind: str, seed: int) -> list[float]:
 
 
 def portfolio(number: int) -> list[float]:
-    """Whether the intervals of a total and of a region's hold them, and the first's width over an ideal one's."""
+    """Whether intervals hold a total and a region's, and the first's width over an ideal one's."""
     random, kind = np.random.default_rng(5000 + number), list(TARGETS)[number % len(TARGETS)]
     train, test = labelled(kind, random, 500), labelled(kind, random, random.choice([100, 500, 2000]))
     with Fitted(train, "y", "--task", "regression") as model:
@@ -91,12 +96,25 @@ def main() -> None:
     if "shapes" in options.only:
         print_headings("Target", "CRPS over the truth's", "Variance over the truth's", "Error of the mean")
         for kind in TARGETS:
-            each = np.array([shape(kind, 10 * options.seed + seed) for seed in range(1 if options.quick else 3)])
-            print_row(kind, *(", ".join(f"{value:.{digits}f}" for value in column) for column, digits in zip(each.T, [3, 2, 1], strict=True)))
+            each = np.array(
+                [shape(kind, 10 * options.seed + seed) for seed in range(1 if options.quick else 3)]
+            )
+            print_row(
+                kind,
+                *(
+                    ", ".join(f"{value:.{digits}f}" for value in column)
+                    for column, digits in zip(each.T, [3, 2, 1], strict=True)
+                ),
+            )
     if "portfolios" in options.only:
         found = np.array([portfolio(number) for number in range(36 if options.quick else 204)])
         print_headings("Portfolios", "Totals covered", "Regions covered", "Median width over the ideal")
-        print_row(len(found), f"{found[:, 0].mean():.1%}", f"{found[:, 1].mean():.1%}", f"{np.median(found[:, 2]):.2f}")
+        print_row(
+            len(found),
+            f"{found[:, 0].mean():.1%}",
+            f"{found[:, 1].mean():.1%}",
+            f"{np.median(found[:, 2]):.2f}",
+        )
     if "tables" in options.only:
         print_headings("Table", "Totals covered")
         for name in ["motor-claim-amount", "doctor-visits", "wages"]:

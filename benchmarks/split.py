@@ -1,4 +1,4 @@
-"""The split into noise and missing data, the forecast of what more rows would buy, and the choice of those rows."""
+"""The split into noise and missing data, what more rows would buy, and the choice of those rows."""
 
 import json
 from pathlib import Path
@@ -31,7 +31,11 @@ def simulated(problem: Problem) -> dict[str, Any]:
         means, lower, upper = found[["prediction"]].to_numpy(), found.mean_lower, found.mean_upper
     else:
         columns = [f"p_{label}" for label in range(problem.expectations.shape[1])]
-        means, lower, upper = found.reindex(columns=columns, fill_value=0).to_numpy(), found.lower, found.upper
+        means, lower, upper = (
+            found.reindex(columns=columns, fill_value=0).to_numpy(),
+            found.lower,
+            found.upper,
+        )
     truth = problem.expectations[np.arange(len(means)), means.argmax(axis=1)]
     error = ((means - problem.expectations) ** 2).sum(axis=1).mean()
     share = found.epistemic_var.sum() / found.total_var.sum()
@@ -48,10 +52,17 @@ def simulated(problem: Problem) -> dict[str, Any]:
 
 def simulations(count: int, seed: int) -> None:
     found = pd.DataFrame(map(simulated, problems(count, seed)))
-    print_headings("Signal", "Error of the share", "Coverage", "Interval score", "Largest share", "Error of the noise")
+    print_headings(
+        "Signal", "Error of the share", "Coverage", "Interval score", "Largest share", "Error of the noise"
+    )
     for kind, rows in [*found.groupby("kind", sort=False), ("all", found)]:
         large = rows[rows.rows >= 500]
-        cells = [f"{rows.miss.mean():.3f}", f"{rows.coverage.mean():.0%}", f"{rows.score.mean():.2f}", f"{large.share.max():.3f}"]
+        cells = [
+            f"{rows.miss.mean():.3f}",
+            f"{rows.coverage.mean():.0%}",
+            f"{rows.score.mean():.2f}",
+            f"{large.share.max():.3f}",
+        ]
         print_row(kind, *cells, f"{large.noise.mean():.0%}, at most {large.noise.max():.0%}")
 
 
@@ -72,7 +83,9 @@ def forecasts(data: Path, seed: int) -> None:
     falls = pd.DataFrame(found)
     held = (falls.lower <= falls.real) & (falls.real <= falls.upper)
     print_headings("Tables", "Mean real fall", "Error of the forecast", "In its range")
-    print_row(len(falls), f"{falls.real.mean():.3f}", f"{(falls.fall - falls.real).abs().mean():.3f}", held.sum())
+    print_row(
+        len(falls), f"{falls.real.mean():.3f}", f"{(falls.fall - falls.real).abs().mean():.3f}", held.sum()
+    )
 
 
 def seeds(data: Path) -> None:
@@ -98,7 +111,9 @@ def labelling(data: Path, count: int) -> None:
             first, pool = rows[:300], rows[300:]
             with fitted(first, about) as model:
                 before = errors(model, test[:2000])
-                picks = [model.predict(pool, "--top", 100, *more).row for more in ([], ["--sort", "epistemic"])]
+                picks = [
+                    model.predict(pool, "--top", 100, *more).row for more in ([], ["--sort", "epistemic"])
+                ]
             for way, chosen in zip(falls, [*picks, np.arange(100)], strict=True):
                 with fitted(pd.concat([first, pool.iloc[chosen]]), about) as model:
                     falls[way].append((before - errors(model, test[:2000])) / [before[0], 1])

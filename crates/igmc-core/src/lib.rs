@@ -36,13 +36,3 @@ pub use igmc_nn::{Shape, random};
 pub use methods::settings;
 pub use predictor::Predictor;
 pub use runner::{Job, Observer, Runner};
-
-pub(crate) fn knob(name: &str, usual: f32) -> f32 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}
-pub(crate) fn tick(name: &str, _: std::time::Instant) {
-    if knob("TICK", 0.0) > 0.0 {
-        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-        eprintln!("TICK {name} {}", stat.split(' ').nth(13).unwrap());
-    }
-}

@@ -98,7 +98,6 @@ impl Calibrator {
                 let levels = Vec::from_iter(
                     refits.iter().flat_map(|refits| (0..*columns).map(|at| refits.level(at..at + 1))),
                 );
-                let t = std::time::Instant::now();
                 let targets = runner.map(*columns, |target| {
                     let (held, seed) = (
                         observed(numbers, &data.targets, &weights, target),
@@ -112,7 +111,6 @@ impl Calibrator {
                 })?;
                 let (targets, each): (_, Vec<_>) = targets.into_iter().unzip();
                 trials.extend(each.into_iter().flatten());
-                crate::tick("shape", t);
                 (Adjustment::Shapes(targets), levels)
             }
             _ => return Err(Error::Data("class probabilities need labels, and numbers need values".into())),

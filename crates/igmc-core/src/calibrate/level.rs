@@ -96,16 +96,6 @@ impl Refits {
             gain: 1.0 - loss / halved_loss,
             gain_error: (whole - halved * (loss / halved_loss)).pow2().sum().sqrt() / halved_loss,
         };
-        if crate::knob("LEVEL", 0.0) > 0.0 {
-            eprintln!(
-                "LEVEL {} {} {} {} {}",
-                level.response,
-                level.variance,
-                level.gain,
-                level.gain_error,
-                errors(&self.held_out).sum() / loss
-            );
-        }
         level
     }
 }

@@ -88,7 +88,8 @@ impl Number {
                 -rows[row].weight * number.shape.law(&cell).log_density(rows[row].value)
             };
             // The theory says 1, so anything less must earn its place.
-            (sample.iter().map(loss).sum::<f64>() - crate::knob("P_PRIOR", 2.0) as f64 * power, power)
+            const PRIOR_NATS: f64 = 2.0;
+            (sample.iter().map(loss).sum::<f64>() - PRIOR_NATS * power, power)
         });
         number.odds_power =
             losses.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, power)| power);

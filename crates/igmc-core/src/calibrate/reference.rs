@@ -169,8 +169,13 @@ impl Reference {
             if passed % 2 == 0 {
                 let around = ends[passed.saturating_sub(1)..].iter().take(2);
                 let gap = around.map(|&end| (f64::from(x) - f64::from(end)).abs()).fold(f64::MAX, f64::min);
-                place.outside += (gap / f64::from(self.deviations[input])).powi(2);
-                place.outside_distance += (gap * f64::from(self.scales[input])).powi(2);
+                let own = (gap / f64::from(self.deviations[input])).powi(2);
+                place.outside += own;
+                // Rows stray past the ends of one of many inputs all the time. A gap between values is rare, and
+                // no less empty for there being other inputs.
+                let between = 0 < passed && passed < ends.len();
+                place.outside_distance +=
+                    if between { own } else { (gap * f64::from(self.scales[input])).powi(2) };
             }
         }
         place
@@ -178,8 +183,7 @@ impl Reference {
 
     /// The square of the distance from everything that held-out rows vouch for.
     pub(super) fn doubt(&self, place: &Place) -> f64 {
-        (place.outside_distance * f64::from(crate::knob("D_MUL", 1.0)))
-            .max((place.distance - self.edge).max(0.0).powi(2))
+        place.outside_distance.max((place.distance - self.edge).max(0.0).powi(2))
     }
 
     /// 0 among the data, and 1 at the edge, or with one input a deviation outside its values.

@@ -25,7 +25,7 @@ impl Split {
             factor: share.map_or(1.0, |share| positive_root([1e-9, 1e6], 24, |factor| excess(share, factor))),
             edge: scores
                 .filter(|scores| scores.iter().any(|&score| score > 0.0))
-                .map(|mut scores| edge_of(&mut scores) * f64::from(crate::knob("E_MUL", 1.0))),
+                .map(|mut scores| edge_of(&mut scores)),
         }
     }
 

@@ -127,7 +127,8 @@ impl Calibrator {
         })?;
         let prediction = updated.apply(raw.clone(), &data.features)?;
         if let Targets::Classes { labels, .. } = &data.targets {
-            updated.sets = Some(SetCalibration::fit(prediction.distribution.mean().view(), labels)?);
+            let sets = SetCalibration::fit(prediction.distribution.mean().view(), labels)?;
+            updated.sets = Some(SetCalibration { fills: true, ..sets });
         }
         updated.record = Some(TrackRecord::new(&prediction, &data.targets, data.groups(), runner)?);
         Ok(updated)

@@ -41,9 +41,7 @@ pub struct Igmc {
 pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) -> Result<Fit<Igmc>> {
     let folds = Folds::usual(problem)?;
     let stack = Stack::fit(problem, &folds, &settings.learner_kinds(problem.is_image()), runner)?;
-    let t = std::time::Instant::now();
     let refits = refits(problem, &stack, &folds, runner)?;
-    crate::tick("refits", t);
     // Folds hold the same share of each target, which hides what a row does to the overall mean.
     let of_the_mean = (folds.training_rows(0).len() as f64).recip();
     let shown = refits.as_ref().map_or(0.0, |(refits, _)| refits.response(0..stack.outputs).max(0.0));
@@ -60,7 +58,6 @@ pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) ->
         }
     });
     let mut igmc = Igmc { curvature: curvature.transpose()?, stack, response, sharpening: 1.0 };
-    crate::tick("curvature", t);
     let sets = folds.held_out_sets(folds.members(), MOST_HELD_OUT);
     if sets.is_empty() {
         return Ok(Fit { posterior: igmc, held_out: None });
@@ -76,7 +73,6 @@ pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) ->
     igmc.sharpening = sharpening(problem, &igmc.stack, &raw.mean(), &sets, runner)?;
     let mut held_out = super::held_out(problem, &rows, raw);
     (held_out.refits, held_out.error_ratios) = (refits.map(|(refits, _)| refits), ratios);
-    crate::tick("heldout", t);
     Ok(Fit { posterior: igmc, held_out: Some(held_out) })
 }
 

@@ -77,7 +77,8 @@ impl Matching<'_> {
     /// The marginal likelihood takes training to have converged. A network that `leads` the stack and responds less
     /// than that has stopped early, which acts as a stiffer ridge. Whatever difference is left becomes a factor.
     pub fn curvature(&self, mut spectra: Spectra, leads: bool, runner: &Runner) -> Result<Curvature> {
-        let mut rounds = if leads { crate::knob("M_ROUNDS", 2.0) as usize } else { 0 };
+        const MOST_ROUNDS: usize = 2;
+        let mut rounds = if leads { MOST_ROUNDS } else { 0 };
         loop {
             let curvature = spectra.filtered(runner)?;
             let factor = self.factor(&Linearised { members: self.members, curvature: &curvature }, runner)?;

@@ -62,9 +62,7 @@ impl Stack {
     ) -> Result<Self> {
         let mut learners = Vec::new();
         for kind in kinds {
-            let t = std::time::Instant::now();
             learners.extend(kind.fit(problem, folds, &learners, runner)?);
-            crate::tick(&kind.to_string(), t);
         }
         let parts = Vec::from_iter(learners.into_iter().map(|learner| Part { learner, weight: 1.0 }));
         if parts.is_empty() {
@@ -79,13 +77,11 @@ impl Stack {
             part.weight >= WORTH_ALL_MEMBERS[usize::from(part.learner.is_costly(problem.data.rows()))]
         };
         for part in stack.parts.iter_mut().filter(earns) {
-            let t = std::time::Instant::now();
             part.learner.train(
                 problem,
                 &folds.assignments(part.learner.members()..folds.members()),
                 runner,
             )?;
-            crate::tick(&part.learner.kind().to_string(), t);
         }
         stack.weigh(problem, folds, runner).map(|()| stack)
     }

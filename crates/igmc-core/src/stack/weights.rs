@@ -46,7 +46,7 @@ impl Table {
             let mut without = best.mapv(|weight| if weight > 0.0 { weight + 0.01 } else { 0.0 });
             without[learner] = 0.0;
             let (loss, trial) = self.fit(without)?;
-            if loss < least + KEEP * f64::from(crate::knob("KEEP", 1.0)) {
+            if loss < least + KEEP {
                 (least, best) = (loss, trial);
             }
         }

@@ -192,13 +192,17 @@ fn rows_far_from_the_data_are_novel_and_in_doubt() {
     for Case { name, model, settings, test, .. } in &*CASES {
         let shape = test.features.shape();
         let far = [15.0, -15.0, 1000.0].map(|value| vec![value; shape.size()]).concat();
-        let prediction = predict(model, &Features::new(shape, [test.features.row(0), &far].concat()).unwrap());
+        let prediction =
+            predict(model, &Features::new(shape, [test.features.row(0), &far].concat()).unwrap());
         let (moments, novelty) = (prediction.distribution.moments(), prediction.novelty.as_ref().unwrap());
         for row in 1..4 {
             assert!(novelty[row] > 0.98, "{name}: {novelty:?}");
             if let Some(sets) = &prediction.set_calibration {
                 assert!(moments.mean.row(row).iter().all(|&p| p < 0.6), "{name}: {}", moments.mean);
-                assert!(sets.sets(moments.mean.view(), 0.95).row(row).iter().filter(|&&held| held).count() > 1, "{name}");
+                assert!(
+                    sets.sets(moments.mean.view(), 0.95).row(row).iter().filter(|&&held| held).count() > 1,
+                    "{name}"
+                );
             } else if settings.method != Method::Map {
                 let epistemic = moments.epistemic.as_ref().unwrap();
                 assert!(epistemic[[row, 0]] > 10.0 * epistemic[[0, 0]], "{name}: {epistemic}");
@@ -219,7 +223,8 @@ fn on_coin_flips_sets_cover_and_novelty_is_a_rank() {
         let prediction = predict(&fit(&train, &settings(method, "dense:8", 20)), &test.features);
         let sets = prediction.set_calibration.unwrap().sets(prediction.distribution.mean().view(), 0.95);
         let covered = (0..3000).filter(|&row| sets[[row, labels[row] as usize]]).count() as f64 / 3000.0;
-        let novel = prediction.novelty.unwrap().iter().filter(|&&novelty| novelty > 0.95).count() as f64 / 3000.0;
+        let novel =
+            prediction.novelty.unwrap().iter().filter(|&&novelty| novelty > 0.95).count() as f64 / 3000.0;
         // Three standard errors of 400 held-out rows.
         assert!(covered > 0.95 - 0.033 && (novel - 0.05).abs() < 0.033, "{method:?}: {covered}, {novel}");
     }

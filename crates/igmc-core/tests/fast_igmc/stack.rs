@@ -19,7 +19,9 @@ fn rules(x: &[f32]) -> f32 {
 fn shares(model: &Predictor, columns: usize, truth: fn(&[f32]) -> f32) -> (f64, f64) {
     let rows = table(2000, columns, 99);
     let moments = model.predict(&rows, &runner()).unwrap().distribution.moments();
-    let error = (0..2000).map(|row| (moments.mean[[row, 0]] - f64::from(truth(rows.row(row)))).powi(2)).sum::<f64>() / 2000.0;
+    let error =
+        (0..2000).map(|row| (moments.mean[[row, 0]] - f64::from(truth(rows.row(row)))).powi(2)).sum::<f64>()
+            / 2000.0;
     (moments.epistemic.as_ref().unwrap().sum() / moments.total().sum(), error / (1.0 + error))
 }
 
@@ -37,7 +39,10 @@ fn each_learner_gets_the_weight_where_it_suits() {
 fn coin_flips_among_many_columns_are_noise_and_more_rows_would_not_help() {
     for seed in 0..2 {
         let labels = uniforms(500, seed + 50).iter().map(|&u| u32::from(u < 0.5)).collect();
-        let model = fit(Dataset::new(table(500, 50, seed), Targets::Classes { labels, count: 2 }), &FitSettings::default());
+        let model = fit(
+            Dataset::new(table(500, 50, seed), Targets::Classes { labels, count: 2 }),
+            &FitSettings::default(),
+        );
         let moments = model.predict(&table(500, 50, 9), &runner()).unwrap().distribution.moments();
         assert!(moments.epistemic.as_ref().unwrap().sum() < 0.05 * moments.total().sum());
         assert!(model.calibrator.more_data[2].fall < 0.06, "{:?}", model.calibrator.more_data);
@@ -49,7 +54,8 @@ fn coin_flips_among_many_columns_are_noise_and_more_rows_would_not_help() {
 fn the_share_of_trees_is_near_the_true_one_and_the_forecast_comes_true() {
     let (mut misses, mut falls) = (Vec::new(), Vec::new());
     for seed in 0..4 {
-        let [small, large] = [300, 1200].map(|rows| fit(simulated(rows, 10, seed, rules), &only(LearnerKind::Trees)));
+        let [small, large] =
+            [300, 1200].map(|rows| fit(simulated(rows, 10, seed, rules), &only(LearnerKind::Trees)));
         let ((found, truth), later) = (shares(&small, 10, rules), shares(&large, 10, rules).1);
         misses.push(found - truth);
         let (fall, forecast) = (1.0 - (1.0 - truth) / (1.0 - later), small.calibrator.more_data[1]);
@@ -63,18 +69,26 @@ fn the_share_of_trees_is_near_the_true_one_and_the_forecast_comes_true() {
 #[test]
 fn trees_take_weights_and_classes_and_the_seed_alone_decides_them() {
     let features = table(900, 4, 0);
-    let labels = Vec::from_iter((0..900).map(|row| if row % 3 == 0 { 2 } else { u32::from(features.row(row)[0] > 0.0) }));
+    let labels = Vec::from_iter(
+        (0..900).map(|row| if row % 3 == 0 { 2 } else { u32::from(features.row(row)[0] > 0.0) }),
+    );
     let weights = Some(labels.iter().map(|&label| if label == 2 { 4.0 } else { 1.0 }).collect());
     let data = Dataset { weights, ..Dataset::new(features, Targets::Classes { labels, count: 3 }) };
     let rows = Features::new(data.features.shape(), vec![-1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]).unwrap();
     let [alone, together] = [1, 3].map(|threads| {
         let runner = Runner::new(Some(threads)).unwrap();
-        Predictor::fit(data.clone(), &FitSettings::default(), &runner).unwrap().predict(&rows, &runner).unwrap()
+        Predictor::fit(data.clone(), &FitSettings::default(), &runner)
+            .unwrap()
+            .predict(&rows, &runner)
+            .unwrap()
     });
     assert!(alone == together);
     // The third class has a third of the rows and two thirds of the weight.
     let mean = fit(data, &only(LearnerKind::Trees)).means(&rows, &runner()).unwrap();
-    assert!((0..2).all(|row| (mean[[row, 2]] - 2.0 / 3.0).abs() < 0.15 && mean[[row, 1 - row]] < 0.08), "{mean}");
+    assert!(
+        (0..2).all(|row| (mean[[row, 2]] - 2.0 / 3.0).abs() < 0.15 && mean[[row, 1 - row]] < 0.08),
+        "{mean}"
+    );
 }
 
 #[test]
@@ -85,14 +99,22 @@ fn a_stack_that_trees_lead_can_be_explained_retrained_and_audited() {
         assert!(weight(&model, LearnerKind::Trees) > 0.5);
         // The row is on the third input's step of −2, and far from any other.
         let row = Features::new(queries.shape(), vec![-1.5, -1.5, 0.0, 0.0]).unwrap();
-        let slopes = model.input_gradients(&row, 0, 16, 0, &runner()).unwrap().mean_axis(ndarray::Axis(0)).unwrap();
+        let slopes =
+            model.input_gradients(&row, 0, 16, 0, &runner()).unwrap().mean_axis(ndarray::Axis(0)).unwrap();
         assert!(slopes[2] < -1.0 && [0, 1, 3].iter().all(|&input| slopes[input].abs() < 0.5), "{slopes}");
 
-        let found = audit(&model, data.clone(), &settings, &queries, &AuditSettings::default(), &runner()).unwrap();
+        let found =
+            audit(&model, data.clone(), &settings, &queries, &AuditSettings::default(), &runner()).unwrap();
         assert!(found.observed_response > 0.05 && (0.2..5.0).contains(&found.matching_factor), "{found:?}");
         let learner = ModelLearner::new(&model, data.clone(), &settings, row.clone(), &runner()).unwrap();
-        let real = retrain(&learner, &RetrainSettings { chains: 6, depth: 2, ..Default::default() }, &runner()).unwrap();
-        assert!((real.prediction.distribution.mean()[[0, 0]] - model.means(&row, &runner()).unwrap()[[0, 0]]).abs() < 1.0);
+        let real =
+            retrain(&learner, &RetrainSettings { chains: 6, depth: 2, ..Default::default() }, &runner())
+                .unwrap();
+        assert!(
+            (real.prediction.distribution.mean()[[0, 0]] - model.means(&row, &runner()).unwrap()[[0, 0]])
+                .abs()
+                < 1.0
+        );
     }
 }
 
@@ -102,7 +124,8 @@ fn a_batch_is_not_many_copies_of_one_doubt() {
     // Twenty rows around each of four corners, of which the first is the farthest out.
     let (corners, jitter) = ([[3.4, 3.4], [-3.0, 3.0], [3.0, -3.0], [-3.0, -3.0]], normals(160, 1));
     let pool = Vec::from_iter((0..160).map(|at| corners[at / 40][at % 2] + 0.02 * jitter[at]));
-    let picks = model.to_label(&Features::new(igmc_core::Shape::flat(2), pool).unwrap(), 8, &runner()).unwrap();
+    let picks =
+        model.to_label(&Features::new(igmc_core::Shape::flat(2), pool).unwrap(), 8, &runner()).unwrap();
     let corners = std::collections::BTreeSet::from_iter(picks.iter().map(|row| row / 20));
     assert!(picks.len() == 8 && corners.len() >= 3, "{picks:?}");
 }

@@ -44,6 +44,7 @@ impl fmt::Display for Demo {
         writeln!(
             out,
             "\nAleatoric variance is ambiguity in the input; epistemic variance is what more data would remove.\n\
+             The share divides one by their sum, so a sure answer can have a high share of almost nothing.\n\
              Novelty is the fraction of ordinary digits that the model finds more familiar.\n\
              Shown: a typical test digit, the most ambiguous one, and a clear case among upside-down 4s and 7s.\n\
              Novelty is above {UNFAMILIAR} for {ordinary} of the test digits and {turned} of the upside-down ones.\n\

@@ -1,10 +1,10 @@
 //! What the default fit makes of categories, codes, dates and text.
 
+use igmc::Model;
 use igmc::encode::Roles;
 use igmc::random::stream;
 use igmc::settings::FitSettings;
 use igmc::table::{Cells, Data, Table};
-use igmc::Model;
 use rand::RngExt;
 
 use crate::runner;
@@ -19,9 +19,12 @@ fn data(columns: Vec<(&str, Cells)>) -> Data {
 }
 
 fn fit(input: Cells, means: &[f64], roles: Roles) -> Model {
-    let targets = Vec::from_iter(means.iter().zip(noise(means.len(), 1)).map(|(mean, noise)| mean + 0.3 * noise));
+    let targets =
+        Vec::from_iter(means.iter().zip(noise(means.len(), 1)).map(|(mean, noise)| mean + 0.3 * noise));
     let data = data(vec![("input", input), ("other", noise(means.len(), 2).into()), ("y", targets.into())]);
-    let model = Model::fit(data, &Roles { target: vec!["y".into()], ..roles }, &FitSettings::default(), &runner()).unwrap();
+    let model =
+        Model::fit(data, &Roles { target: vec!["y".into()], ..roles }, &FitSettings::default(), &runner())
+            .unwrap();
     Model::from_bytes(&model.to_bytes()).unwrap()
 }
 
@@ -31,14 +34,19 @@ fn ask(input: Cells) -> Data {
 }
 
 fn error(model: &Model, input: Cells, means: &[f64]) -> f64 {
-    (model.means(&ask(input), &runner()).unwrap().column(0).to_owned() - ndarray::aview1(means)).pow2().mean().unwrap().sqrt()
+    (model.means(&ask(input), &runner()).unwrap().column(0).to_owned() - ndarray::aview1(means))
+        .pow2()
+        .mean()
+        .unwrap()
+        .sqrt()
 }
 
 #[test]
 fn every_one_of_many_categories_or_codes_is_learned() {
     let effects = noise(400, 0);
     let names = |rows: usize| Cells::text((0..rows).map(|row| format!("shop {}", row % 400)));
-    let codes = |rows: usize| Cells::Numbers((0..rows).map(|row| (10_000 + 7 * (row % 400)) as f64).collect());
+    let codes =
+        |rows: usize| Cells::Numbers((0..rows).map(|row| (10_000 + 7 * (row % 400)) as f64).collect());
     for input in [&names as &dyn Fn(usize) -> Cells, &codes] {
         // The mean of a shop's 6 rows is out by 0.12.
         let error = error(&fit(input(2400), &effects.repeat(6), Roles::default()), input(400), &effects);
@@ -57,7 +65,8 @@ fn a_rare_category_has_more_doubt_and_a_new_one_is_as_novel_as_those_are_rare() 
     assert!(epistemic[[1, 0]].min(epistemic[[2, 0]]) > 10.0 * epistemic[[0, 0]], "{epistemic}");
     assert!((0.75..0.98).contains(&prediction.novelty.unwrap()[2]));
 
-    let model = fit(Cells::text((0..300).map(|row| ["north", "south"][row % 2])), &[0.0; 300], Roles::default());
+    let model =
+        fit(Cells::text((0..300).map(|row| ["north", "south"][row % 2])), &[0.0; 300], Roles::default());
     assert_eq!(model.predict(&ask(Cells::text(["nroth"])), &runner()).unwrap().novelty.unwrap(), [1.0]);
 }
 
@@ -67,7 +76,11 @@ fn a_date_gives_its_weekday_its_season_and_its_hour() {
         let season = (std::f64::consts::TAU * day / 365.2425).sin();
         2.0 * f64::from([2, 3].contains(&(day.floor() as i64 % 7))) + season + f64::from(day.fract() > 0.5)
     };
-    let days = |seed| Vec::from_iter(noise(1500, seed).iter().enumerate().map(|(row, z)| 19_000.0 + (0.61 * row as f64 + z).abs()));
+    let days = |seed| {
+        Vec::from_iter(
+            noise(1500, seed).iter().enumerate().map(|(row, z)| 19_000.0 + (0.61 * row as f64 + z).abs()),
+        )
+    };
     let [train, test] = [3, 4].map(days);
     let model = fit(Cells::Dates(train.clone()), &Vec::from_iter(train.iter().map(mean)), Roles::default());
     assert_eq!(model.encoder().columns()[0].encoding, "date, hour, season, weekday");
@@ -76,20 +89,34 @@ fn a_date_gives_its_weekday_its_season_and_its_hour() {
 
 #[test]
 fn text_is_used_if_it_tells_or_is_asked_for_and_the_file_holds_none_of_it() {
-    let review = |row: usize| format!("Item {row} was {} for day {}", ["dreadful", "splendid"][row % 2], row % 13);
-    let (reviews, means) = (|| Cells::text((0..400).map(review)), Vec::from_iter((0..400).map(|row| f64::from(row % 2))));
+    let review =
+        |row: usize| format!("Item {row} was {} for day {}", ["dreadful", "splendid"][row % 2], row % 13);
+    let (reviews, means) =
+        (|| Cells::text((0..400).map(review)), Vec::from_iter((0..400).map(|row| f64::from(row % 2))));
     let model = fit(reviews(), &means, Roles::default());
-    assert!(error(&model, Cells::text(["Item 9001 was DREADFUL for day 3", "Item 9002 was splendid, for day 4"]), &[0.0, 1.0]) < 0.2);
+    assert!(
+        error(
+            &model,
+            Cells::text(["Item 9001 was DREADFUL for day 3", "Item 9002 was splendid, for day 4"]),
+            &[0.0, 1.0]
+        ) < 0.2
+    );
     assert!(memchr::memmem::find(&model.to_bytes(), b"splendid").is_none());
 
     assert_eq!(fit(reviews(), &[0.0; 400], Roles::default()).encoder().left_out()[0].column, "input");
-    assert!(fit(reviews(), &[0.0; 400], Roles { text: vec!["input".into()], ..Roles::default() }).encoder().left_out().is_empty());
+    assert!(
+        fit(reviews(), &[0.0; 400], Roles { text: vec!["input".into()], ..Roles::default() })
+            .encoder()
+            .left_out()
+            .is_empty()
+    );
 }
 
 #[test]
 fn a_large_target_that_an_input_explains_is_not_clipped() {
     let mut inputs = Vec::from_iter(noise(300, 0).iter().map(|z| 50.0 + 10.0 * z));
     inputs[7] = 1500.0;
-    let model = fit(inputs.clone().into(), &Vec::from_iter(inputs.iter().map(|x| 10.0 * x)), Roles::default());
+    let model =
+        fit(inputs.clone().into(), &Vec::from_iter(inputs.iter().map(|x| 10.0 * x)), Roles::default());
     assert!(error(&model, vec![1500.0].into(), &[15_000.0]) < 0.25 * 15_000.0);
 }

@@ -100,7 +100,7 @@ impl Shape {
             let (centre, unit) = self.frame(&row.said);
             let [from, to] = self.support.cell(row.value).map(|end| (self.warp.apply(end) - centre) / unit);
             let log_unit = if from < to { 0.0 } else { (unit * self.warp.stretch(row.value)).ln() };
-            Outcome { from, to, log_unit, weight: row.weight }
+            Outcome { from, to, log_unit, weight: row.weight, widest: self.widest(unit) }
         };
         rows.iter().map(outcome).collect()
     }
@@ -158,9 +158,6 @@ impl Shape {
         })?;
         let (rounds, after, before) = best_round(&wide_runs);
         let gain = if before - after > CONVINCING_NATS { before - after } else { 0.0 };
-        if crate::knob("SHAPE", 0.0) > 0.0 {
-            eprintln!("SHAPE {scores:?} {rounds} {}", before - after);
-        }
         if scores[best].1 - gain > scores[0].2 - CONVINCING_NATS {
             return Ok((candidates.swap_remove(0), Vec::new()));
         }

@@ -6,6 +6,9 @@ use super::likelihood::{OUTPUTS, Outcome, Parts};
 use crate::{Result, Runner};
 
 const BATCH: usize = 128;
+/// The rate is high because a run has a few hundred steps. The decay draws the mixture back to where it started.
+const RATE: f32 = 0.01;
+const DECAY: f32 = 0.1;
 /// The steps between two scores.
 pub(super) const ROUND: usize = 25;
 /// The share of the running mean of the parameters that each step keeps. That mean is what is scored and used, so a
@@ -78,7 +81,8 @@ impl Course<'_> {
                 for ((&row, outputs), slopes) in
                     rows.iter().zip(outputs.chunks(OUTPUTS)).zip(slopes.chunks_mut(OUTPUTS))
                 {
-                    loss += Parts::new(self.start, outputs).loss(&self.outcomes[row], slopes);
+                    let outcome = &self.outcomes[row];
+                    loss += Parts::new(self.start, outputs, outcome.widest).loss(outcome, slopes);
                 }
             }
             if let Some(gradient) = gradient {
@@ -89,9 +93,7 @@ impl Course<'_> {
             }
             loss
         };
-        let mut optimiser =
-            Optimiser::new(Rule::AdamW { beta1: 0.9, beta2: 0.99 }, crate::knob("S_WD", 0.1), count);
-        let rate = crate::knob("S_RATE", 0.01);
+        let mut optimiser = Optimiser::new(Rule::AdamW { beta1: 0.9, beta2: 0.99 }, DECAY, count);
         let (mut batches, mut mean) = (Batches::new(rows.to_vec(), BATCH, self.seed), parameters.clone());
         let (mut run, mut best) =
             (Run { losses: vec![score(&mean, held_out, None)], parameters: mean.clone() }, 0);
@@ -99,7 +101,7 @@ impl Course<'_> {
             runner.check()?;
             for _ in 0..ROUND {
                 score(&parameters, batches.next_batch(), Some(&mut gradient));
-                optimiser.step(&mut parameters, &gradient, rate);
+                optimiser.step(&mut parameters, &gradient, RATE);
                 mean.iter_mut()
                     .zip(&parameters)
                     .for_each(|(mean, now)| *mean += (1.0 - AVERAGING) * (now - *mean));

@@ -18,6 +18,8 @@ pub(super) struct Outcome {
     /// What turns a density in that unit into one in the target's.
     pub log_unit: f64,
     pub weight: f64,
+    /// The greatest deviation of a normal.
+    pub widest: f64,
 }
 
 /// A mixture in a row's own unit.
@@ -28,8 +30,8 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    /// The mixture at `start`, moved by a network's `outputs` if there are any.
-    pub fn new(start: &[f64], outputs: &[f32]) -> Self {
+    /// The mixture at `start`, moved by a network's `outputs` if there are any. No normal passes `widest`.
+    pub fn new(start: &[f64], outputs: &[f32], widest: f64) -> Self {
         let output = |at: usize| start[at] + outputs.get(at).map_or(0.0, |&more| f64::from(more));
         let top = (0..PARTS).map(output).fold(f64::MIN, f64::max);
         let terms: [f64; PARTS] =
@@ -40,12 +42,14 @@ impl Parts {
         Self {
             weights: terms.map(|term| term * scale),
             offsets: std::array::from_fn(|at| output(PARTS + at)),
-            deviations: std::array::from_fn(|at| output(PARTS + COMPONENTS + at).clamp(-6.0, 4.0).exp()),
+            deviations: std::array::from_fn(|at| {
+                output(PARTS + COMPONENTS + at).clamp(-6.0, 4.0).exp().min(widest)
+            }),
         }
     }
 
     /// The weighted negative log likelihood of `outcome`. Its gradient in the outputs goes to `gradient`.
-    pub fn loss(&self, &Outcome { from, to, log_unit, weight }: &Outcome, gradient: &mut [f32]) -> f64 {
+    pub fn loss(&self, &Outcome { from, to, log_unit, weight, .. }: &Outcome, gradient: &mut [f32]) -> f64 {
         // Each part's share of the likelihood, and then that share's slopes in the offsets and the log deviations.
         let mut terms = [0.0; OUTPUTS];
         for at in 0..COMPONENTS {

@@ -18,6 +18,9 @@ use crate::prediction::{COMPONENTS, Cell, Component, Law, RawNumber, Support, Wa
 
 /// The numbers that sum up what the model said of a row.
 const SUMMARY: usize = 6;
+/// A log-normal's variance grows as exp(2σ²), so a wider part would set a row's variance at a weight too small for
+/// any likelihood to check. A longer tail is made of several parts.
+const WIDEST_LOG_DEVIATION: f64 = 1.25;
 
 /// How one target is distributed around a model's prediction.
 #[derive(Clone, Debug)]
@@ -64,6 +67,11 @@ impl Shape {
         (self.warp.apply(mean), if self.warp.0.is_some() { (deviation / stretch).ln_1p() } else { deviation })
     }
 
+    /// The greatest deviation of a normal, in a row's `unit`.
+    fn widest(&self, unit: f64) -> f64 {
+        if self.warp.0.is_some() { WIDEST_LOG_DEVIATION / unit } else { f64::INFINITY }
+    }
+
     fn raw_summary(&self, said: &RawNumber) -> [f64; SUMMARY] {
         let (mean, deviation) = (said.mean, self.deviation(said));
         let passed = self.knots.partition_point(|&knot| knot < mean).clamp(1, self.knots.len() - 1);
@@ -104,8 +112,9 @@ impl Shape {
             }
         }
         let cell = |(row, said): (usize, &RawNumber)| {
-            let parts = Parts::new(&self.start, outputs.get(row * OUTPUTS..).unwrap_or_default());
             let (centre, unit) = self.frame(said);
+            let parts =
+                Parts::new(&self.start, outputs.get(row * OUTPUTS..).unwrap_or_default(), self.widest(unit));
             let component = |at: usize| Component {
                 weight: parts.weights[at],
                 location: centre + unit * parts.offsets[at],

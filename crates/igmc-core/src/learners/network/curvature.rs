@@ -190,7 +190,7 @@ fn spectra(
             if 3.0 * determined < SMALL_SKETCH_SIZE as f64 {
                 small
             } else {
-                Form::Sketched { size: crate::knob("C_SK", SKETCH_SIZE as f32) as usize }
+                Form::Sketched { size: SKETCH_SIZE }
             }
         }
         _ => unsketched,

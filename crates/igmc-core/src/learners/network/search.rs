@@ -26,6 +26,14 @@ const SETTLED_STEPS: usize = 200;
 const CONVINCING_NATS: f64 = 3.0;
 /// With fewer rows even the top rung is over in a few seconds, so a network need not be far ahead to get it.
 pub(super) const MANY_ROWS: usize = 2_500;
+/// The rows that score a plan. A label tells less than a number, so more are needed.
+const SCORING_LABELS: usize = 1_500;
+const SCORING_NUMBERS: usize = 1_000;
+/// Differences in mean loss: one that a costly rung must promise, and one that the top rung must on many rows.
+const NOTABLE: f64 = 0.05;
+const DECISIVE: f64 = 0.1;
+/// What all further rungs may gain, as a multiple of the last one's gain.
+const GAINS_TO_COME: f64 = 1.5;
 const FEWEST_STEPS: f64 = 25.0;
 const MOST_SCORED_ROWS: usize = 4_000;
 
@@ -95,13 +103,8 @@ pub(super) fn search(
     rivals: &[Trained],
     runner: &Runner,
 ) -> Result<Members> {
-    // A label tells less than a number, so more are needed to score a plan.
     let classes = problem.has_classes();
-    let scorers = folds.scorers(if classes {
-        crate::knob("N_SC", 1500.0) as usize
-    } else {
-        crate::knob("N_SN", 1000.0) as usize
-    });
+    let scorers = folds.scorers(if classes { SCORING_LABELS } else { SCORING_NUMBERS });
     let (assignments, sets) = (folds.assignments(0..scorers), folds.held_out_sets(scorers, MOST_SCORED_ROWS));
     // A longer or later plan must win by about the noise in the difference of two mean losses. A density
     // fitted to very few rows flatters itself, and needs more.
@@ -110,7 +113,7 @@ pub(super) fn search(
     let margin = noise * if classes { 0.1 } else { 0.1 + 2.0 * noise };
     let lead = margin.max(CONVINCING_NATS / scored);
     let rivals =
-        rivals.iter().map(|rival| score(problem, &sets, &|who, rows| rival.predict(who, rows), runner));
+        rivals.iter().map(|rival| score(problem, &sets, |who, rows| rival.predict(who, rows), runner));
     let rival =
         rivals.collect::<Result<Vec<_>>>()?.iter().fold(f64::INFINITY, |least, score| least.min(score.mean));
 
@@ -128,15 +131,13 @@ pub(super) fn search(
     // must bring the network near its rivals.
     let is_promising = |standing: &Standing| {
         let Standing { score, gain, .. } = standing;
-        gain.whole > f64::from(crate::knob("N_GAIN", 0.05)) * unit(standing)
-            && score.mean - gain.mean.max(0.0) * f64::from(crate::knob("N_PROJ", 1.5))
-                < rival + f64::from(crate::knob("N_SLACK", 0.05)) * unit(standing)
+        gain.whole > NOTABLE * unit(standing)
+            && score.mean - gain.mean.max(0.0) * GAINS_TO_COME < rival + NOTABLE * unit(standing)
     };
     let is_costly = |plan: &Plan| plan.is_costly(problem.data.rows());
     for below in (0..if height * candidates.len() > 1 { height } else { 0 }).rev() {
-        let hope = |standing: &Standing| {
-            standing.score.whole - standing.gain.whole.clamp(0.0, 1.0) * f64::from(crate::knob("N_HOPE", 0.5))
-        };
+        // The next rung gains about half of what the last did.
+        let hope = |standing: &Standing| standing.score.whole - standing.gain.whole.clamp(0.0, 1.0) / 2.0;
         let mut hopes = Vec::from_iter(standings.iter().filter(|one| one.climbing).map(hope));
         hopes.sort_by(f64::total_cmp);
         for (candidate, standing) in candidates.iter().zip(&mut standings).filter(|(_, one)| one.climbing) {
@@ -160,17 +161,8 @@ pub(super) fn search(
                     continue;
                 }
                 trained => trained
-                    .and_then(|()| score(problem, &sets, &|who, rows| members.predict(who, rows), runner))?,
+                    .and_then(|()| score(problem, &sets, |who, rows| members.predict(who, rows), runner))?,
             };
-            if crate::knob("RUNGS", 0.0) > 0.0 {
-                eprintln!(
-                    "RUNG {} {:?} {:.4} {:.4} {rival:.4}",
-                    members.plan().recipe.epochs,
-                    members.plan().network,
-                    now.whole,
-                    now.mean
-                );
-            }
             standing.gain =
                 Score { whole: standing.score.whole - now.whole, mean: standing.score.mean - now.mean };
             let gain = standing.gain.whole;
@@ -197,8 +189,8 @@ pub(super) fn search(
         let worth = if problem.data.rows() < MANY_ROWS && is_costly(&top) {
             is_promising(&standing)
         } else if is_costly(&top) {
-            standing.gain.whole > f64::from(crate::knob("N_TOPGAIN", 0.1)) * unit(&standing)
-                && standing.score.mean < rival - f64::from(crate::knob("N_TOPLEAD", 0.1)) * unit(&standing)
+            standing.gain.whole > DECISIVE * unit(&standing)
+                && standing.score.mean < rival - DECISIVE * unit(&standing)
         } else {
             standing.gain.whole > WORTH_A_RUNG
         };
@@ -211,7 +203,7 @@ pub(super) fn search(
 fn score(
     problem: &Problem,
     sets: &[HeldOutSet],
-    predict: &(dyn Fn(&[usize], &Features) -> Vec<Array2<f64>> + Sync),
+    predict: impl Fn(&[usize], &Features) -> Vec<Array2<f64>> + Sync,
     runner: &Runner,
 ) -> Result<Score> {
     let (targets, rows) = (problem.data.targets.outputs(), rows_of(sets));

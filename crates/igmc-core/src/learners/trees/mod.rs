@@ -18,10 +18,12 @@ use super::link::Link;
 use super::{Learner, Trained};
 use crate::data::Features;
 use crate::folds::{Assignment, Folds};
-use crate::knob;
 use crate::problem::Problem;
 use crate::{Result, Runner};
 
+/// A lower rate gains little that the stack does not, and costs in proportion, to fit and to predict.
+const RATE: f32 = 0.08;
+const MOST_TREES: usize = 1_000;
 /// A leaf is numbered by one byte.
 const MOST_DEPTH: usize = 8;
 /// With more classes or targets than this, the leaves would be too large.
@@ -167,9 +169,9 @@ impl Learner for Trees {
             link,
             sources: Source::all(&problem.data.features, link.width()),
             depth: if deep { MOST_DEPTH } else { 6 },
-            rate: knob("T_RATE", 0.08) * if link.width() > 8 { 2.0 } else { 1.0 },
+            rate: RATE * if link.width() > 8 { 2.0 } else { 1.0 },
             penalty: if problem.has_classes() { 1.0 } else { 3.0 },
-            trees: (knob("T_MOST", 1000.0) as usize).min(MOST_LEAF_SCORES / link.width()),
+            trees: MOST_TREES.min(MOST_LEAF_SCORES / link.width()),
         };
         let scorers = folds.scorers(SCORING_ROWS);
         let (least, mut best) = Self::stopped_early(usual.clone(), problem, folds, scorers, runner)?;
