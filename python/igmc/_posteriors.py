@@ -59,7 +59,12 @@ class Draws:
 
 
 class Estimate(Draws):
-    """The posterior of a statistic of one sample."""
+    """The posterior of a statistic of one sample.
+
+    >>> lower, upper = igmc.estimate([2.0, 3.0, 5.0, 7.0, 11.0], statistic="mean").interval()
+    >>> lower < 5.6 < upper
+    True
+    """
 
     def __init__(self, inner: _lib.Estimates) -> None:
         whole = json.loads(inner.summary())

@@ -53,7 +53,7 @@ def test_the_command_gives_the_same_quantiles_and_totals(model, command):
     assert rows["q_0.9"].to_numpy() == pytest.approx(prediction.quantile(0.9), rel=1e-4)
     assert rows["above_500"].to_numpy() == pytest.approx(1 - prediction.cdf(500), abs=1e-5)
     sums, ours = table("--total", "--by", "region"), pd.DataFrame(prediction.total(X["region"]))
-    columns = ["prediction", "lower", "upper"]
+    columns = ["total", "lower", "upper"]
     assert sums.sort_values("region")[columns].to_numpy() == pytest.approx(
         ours.sort_values("region")[columns].to_numpy(), rel=1e-4
     )

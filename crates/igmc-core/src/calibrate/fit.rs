@@ -4,6 +4,8 @@ use ndarray::{ArrayView2, Axis};
 
 use super::bounds::support_of;
 use super::level::Level;
+use super::level::MEMBER_ROWS;
+use super::split::Split;
 use super::{
     Adjustment, Bounds, Calibrator, Confidence, MoreData, Noise, Number, Reference, Refits, Shape, edge_of,
 };
@@ -28,6 +30,8 @@ pub struct HeldOut {
     pub cross_fitted: bool,
     /// What gives the level of the split and the forecast. Without them the model keeps its own epistemic part.
     pub refits: Option<Refits>,
+    /// Whether a classifier keeps its own epistemic part even so.
+    pub keeps_split: bool,
     /// Per target, the squared error of the fit that will predict, as a share of that of `raw`. Empty means 1.
     pub error_ratios: Vec<f64>,
 }
@@ -35,7 +39,7 @@ pub struct HeldOut {
 impl HeldOut {
     /// Predictions by the very model that will predict new rows.
     pub fn new(raw: Raw, data: Dataset) -> Self {
-        Self { raw, data, cross_fitted: false, refits: None, error_ratios: Vec::new() }
+        Self { raw, data, cross_fitted: false, refits: None, keeps_split: false, error_ratios: Vec::new() }
     }
 }
 
@@ -61,7 +65,7 @@ impl Calibrator {
         settings: &Calibration,
         runner: &Runner,
     ) -> Result<(Self, Prediction)> {
-        let HeldOut { raw, data, cross_fitted, mut refits, error_ratios } = held_out;
+        let HeldOut { raw, data, cross_fitted, mut refits, keeps_split, error_ratios } = held_out;
         check_data(&data, 2).and_then(|()| raw.check())?;
         if raw.dim() != (data.rows(), data.targets.outputs())
             || familiar.features.shape() != data.features.shape()
@@ -84,8 +88,14 @@ impl Calibrator {
                     .flat_map(Refits::each_prediction)
                     .for_each(|one| Sharpness(confidence.sharpness).apply(one));
                 let level = refits.map(|refits| refits.level(0..*count));
-                let confidence =
-                    level.map_or(confidence, |level| confidence.at_level(own, scores, level.share(rows)));
+                let confidence = match level {
+                    // Its response is that of a member, which had fewer rows than all of them together.
+                    _ if keeps_split => {
+                        Confidence { split: Split { factor: MEMBER_ROWS, edge: None }, ..confidence }
+                    }
+                    Some(level) => confidence.at_level(own, scores, level.share(rows)),
+                    None => confidence,
+                };
                 (Adjustment::Classes(confidence), level.into_iter().collect())
             }
             (
@@ -132,7 +142,7 @@ impl Calibrator {
                 ..SetCalibration::fit(moments.mean.view(), labels)?
             });
         }
-        calibrator.epistemic_share = match &levels[..] {
+        calibrator.epistemic_share = match if keeps_split { &[] } else { &levels[..] } {
             [] => moments.epistemic.as_ref().and_then(|part| match calibrator.sets {
                 Some(_) => Some(part.sum() / moments.total().sum()),
                 None => (part.sum_axis(Axis(0)) / moments.total().sum_axis(Axis(0))).mean(),

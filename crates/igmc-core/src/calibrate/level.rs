@@ -40,7 +40,7 @@ pub struct MoreData {
 }
 
 /// The share of the rows that a member learns from.
-const MEMBER_ROWS: f64 = 0.75;
+pub(super) const MEMBER_ROWS: f64 = 0.75;
 /// The weight of the variance beside the response, in a geometric mean. It is the best on simulated problems whose
 /// share is known; without it, trees that memorise noise get twice their share.
 const TRUST_IN_VARIANCE: f64 = 0.2;
@@ -89,14 +89,13 @@ impl Refits {
         let [first, second] = &self.halves;
         let (whole, halved) = (errors(&self.member), (errors(first) + errors(second)) / 2.0);
         let (loss, halved_loss) = (whole.sum().max(f64::MIN_POSITIVE), halved.sum().max(f64::MIN_POSITIVE));
-        let level = Level {
+        Level {
             response: self.response(outputs.clone()),
             variance: 0.5 * squares(&|row, output| first[[row, output]] - second[[row, output]]).sum()
                 / halved_loss,
             gain: 1.0 - loss / halved_loss,
             gain_error: (whole - halved * (loss / halved_loss)).pow2().sum().sqrt() / halved_loss,
-        };
-        level
+        }
     }
 }
 

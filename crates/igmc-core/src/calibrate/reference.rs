@@ -69,7 +69,11 @@ impl Reference {
         let mut distances = Vec::from_iter(places.iter().map(|place| place.distance));
         // Long tails are part of some data, so the edge also takes in all but the farthest 2 rows in 1,000.
         let edge = edge_of(&mut distances).max(super::quantile(&mut distances, 0.998));
-        (Self { edge, ..Self::of(familiar, &Vec::from_iter(0..familiar.rows()), centres) }, places)
+        let every = Vec::from_iter(0..familiar.rows());
+        let whole = Self::of(familiar, &every, centres);
+        // Its centres are not those of the halves, and its own rows must be within the edge too.
+        let own = thinned(&every, MOST_ROWS).into_iter().map(|row| whole.place(familiar.row(row)).distance);
+        (Self { edge: edge.max(edge_of(&mut Vec::from_iter(own))), ..whole }, places)
     }
 
     fn of(features: &Features, rows: &[usize], centres: usize) -> Self {
@@ -116,14 +120,14 @@ impl Reference {
             .collect()
     }
 
-    /// Lloyd's algorithm, from rows that are evenly spaced. A centre that is left with too few rows goes.
+    /// Lloyd's algorithm, from rows spread through the table. A centre that is left with too few rows goes.
     fn cluster(&mut self, rows: &[Vec<f32>], count: usize) {
         const ROUNDS: usize = 5;
         let width = self.means.len();
-        self.centres = thinned(&Vec::from_iter(0..rows.len()), count)
-            .into_iter()
-            .flat_map(|at| rows[at].clone())
-            .collect();
+        // Even steps would fall in time with a table whose rows go round a cycle, and the golden ratio's cannot.
+        let start =
+            |centre: usize| ((centre as f64 * 0.618_033_988_749_895).fract() * rows.len() as f64) as usize;
+        self.centres = (0..count).filter_map(|centre| rows.get(start(centre))).flatten().copied().collect();
         for _ in 0..ROUNDS {
             let (mut sums, mut sizes) = (vec![0.0; self.centres.len()], vec![0_usize; count]);
             for row in rows {

@@ -4,7 +4,7 @@ use super::dropout::MaskDraws;
 use super::outputs::{Outputs, interleave};
 use super::rounds::Rounds;
 use super::{Fit, Posterior, WeightDraw, by_block, held_out};
-use crate::data::Features;
+use crate::data::{Features, thinned};
 use crate::learners::Learner;
 use crate::learners::network::Members;
 use crate::prediction::Raw;
@@ -13,6 +13,8 @@ use crate::{Result, Runner};
 
 /// No fit makes so many sets of masks, and each needs memory that its file does not hold.
 const MOST_MASKS: usize = 1024;
+/// The rows on which two fits are compared.
+const SCALING_ROWS: usize = 500;
 
 /// Weighted draws of a network.
 #[derive(Clone, Debug)]
@@ -63,11 +65,30 @@ impl Averaged {
         mut fits: Vec<Self>,
         runner: &Runner,
     ) -> Result<Fit<Self>> {
-        let raw = (!rounds.held_out.is_empty())
+        let mut raw = (!rounds.held_out.is_empty())
             .then(|| Self::out_of_fold(problem, rounds, &fits, runner))
             .transpose()?;
+        // Each fit's strangeness has a scale of its own, and new rows will be ranked on that of the last.
+        if let Some(scores) = raw.as_mut().and_then(|raw| raw.strangeness.as_mut()) {
+            let (mut rest, last) = (&mut scores[..], &fits[fits.len() - 1]);
+            for ((pilot, learned), unseen) in fits.iter().zip(&rounds.training).zip(&rounds.held_out) {
+                let rows = problem.data.features.select(&thinned(learned, SCALING_ROWS));
+                let ratio = last.high_strangeness(&rows, runner)? / pilot.high_strangeness(&rows, runner)?;
+                let own = rest.split_off_mut(..unseen.len()).expect("each held-out row has a score");
+                own.iter_mut().for_each(|score| *score *= if ratio.is_normal() { ratio } else { 1.0 });
+            }
+        }
         let held_out = raw.map(|raw| held_out(problem, &rounds.held_out.concat(), raw));
         Ok(Fit { posterior: fits.pop().expect("there is always a final fit"), held_out })
+    }
+
+    /// The mean strangeness of the strangest tenth of `rows`.
+    fn high_strangeness(&self, rows: &Features, runner: &Runner) -> Result<f64> {
+        let raw = Raw::concatenate(by_block(rows, &runner.silent(), |rows| self.raw(rows))?)?;
+        let mut scores = raw.strangeness.unwrap_or_default();
+        scores.sort_by(|a, b| b.total_cmp(a));
+        scores.truncate(scores.len().div_ceil(10));
+        Ok(scores.iter().sum::<f64>() / scores.len() as f64)
     }
 
     /// The mean loss of the pilots on their held-out rows.

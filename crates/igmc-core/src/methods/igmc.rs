@@ -6,9 +6,9 @@
 
 use ndarray::{Array1, Array2, Axis, Zip};
 
-use super::refits::{Matching, error_ratios, refits, sharpening};
+use super::refits::{Matching, error_ratios, matched, refits, sharpening};
 use super::settings::FitSettings;
-use super::{Fit, Posterior, WeightDraw};
+use super::{Fit, Posterior, WeightDraw, trials};
 use crate::data::Features;
 use crate::folds::{Folds, rows_of};
 use crate::learners::LearnerKind;
@@ -24,6 +24,10 @@ const MOST_HELD_OUT: usize = 20_000;
 
 /// With this much weight, the network is most of what responds, and its curvature is worth measuring closely.
 const LEADING: f64 = 0.5;
+
+/// A response times the rows is a number of effective parameters. With fewer than this, the members' own measure of it
+/// is out by over a tenth, and their seeds bias it upward.
+const FEW_PARAMETERS: f64 = 25.0;
 
 /// The fitted method.
 #[derive(Clone, Debug)]
@@ -46,18 +50,34 @@ pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) ->
     let of_the_mean = (folds.training_rows(0).len() as f64).recip();
     let shown = refits.as_ref().map_or(0.0, |(refits, _)| refits.response(0..stack.outputs).max(0.0));
     let response = (shown + of_the_mean).min(0.999);
-    let curvature = stack.network().map(|members| {
-        let leads = stack
+    let mut igmc = Igmc { curvature: None, stack, response, sharpening: 1.0 };
+    let mut trials = Vec::new();
+    if let Some(members) = igmc.stack.network() {
+        let rows = problem.data.rows();
+        let leads = igmc
+            .stack
             .weighted()
             .any(|part| part.learner.kind() == LearnerKind::Network && part.weight >= LEADING);
+        let by_trials = leads
+            && problem.has_classes()
+            && response * (rows as f64) < FEW_PARAMETERS
+            && !members.plan().is_costly(rows);
         let spectra = Spectra::as_trained(problem, members, &folds, !leads, runner)?;
-        match &refits {
-            Some((refits, sets)) => Matching { problem, members, refits, sets, observed: response }
-                .curvature(spectra, leads, runner),
+        let curvature = match &refits {
             None => spectra.filtered(runner),
-        }
-    });
-    let mut igmc = Igmc { curvature: curvature.transpose()?, stack, response, sharpening: 1.0 };
+            Some(_) if by_trials => matched(spectra, leads, runner, |curvature| {
+                let claimed = Igmc { curvature: Some(curvature.clone()), ..igmc.clone() };
+                if trials.is_empty() {
+                    trials = trials::trials(problem, &claimed, &folds, runner)?;
+                }
+                Ok(trials::matching_factor(problem, &claimed, &trials))
+            }),
+            Some((refits, sets)) => matched(spectra, leads, runner, |curvature| {
+                Matching { problem, members, refits, sets, observed: response }.factor(curvature, runner)
+            }),
+        }?;
+        igmc.curvature = Some(curvature);
+    }
     let sets = folds.held_out_sets(folds.members(), MOST_HELD_OUT);
     if sets.is_empty() {
         return Ok(Fit { posterior: igmc, held_out: None });
@@ -73,6 +93,10 @@ pub(super) fn fit(problem: &Problem, settings: &FitSettings, runner: &Runner) ->
     igmc.sharpening = sharpening(problem, &igmc.stack, &raw.mean(), &sets, runner)?;
     let mut held_out = super::held_out(problem, &rows, raw);
     (held_out.refits, held_out.error_ratios) = (refits.map(|(refits, _)| refits), ratios);
+    // One linear layer cannot memorise, so once trials have measured its response, that is the level.
+    held_out.keeps_split = !trials.is_empty()
+        && igmc.stack.weighted().count() == 1
+        && igmc.stack.network().is_some_and(|members| members.plan().network.blocks().len() == 1);
     Ok(Fit { posterior: igmc, held_out: Some(held_out) })
 }
 
@@ -117,15 +141,17 @@ impl Igmc {
             Raw::classes(Dirichlet { mean: pooled.mean, share }, strangeness)
         } else {
             let variances = linearised.map(|linearised| numbers::variances(&linearised, who, rows.values()));
-            let mut numbers = Self::points(&pooled);
+            let (mut numbers, mut strangeness) = (Self::points(&pooled), vec![0.0; rows.rows()]);
             for ((row, target), number) in numbers.indexed_iter_mut() {
                 let own = variances
                     .as_ref()
                     .map_or(self.usual_odds(), |variances| variances[[row, target]] / number.noise);
                 number.leverage = own + sparse.pooled_leverage(row);
+                strangeness[row] += own;
             }
             // The spread is left out: that of two members is too noisy to rank the spread of all against.
-            Raw::numbers(numbers, |number| number.leverage)
+            // So is a category's rarity, which the calibrator ranks by how common rare ones are.
+            Raw { strangeness: Some(strangeness), ..Raw::numbers(numbers, |_| 0.0) }
         };
         raw.strangeness.take_if(|_| linearised.is_none());
         raw

@@ -1,6 +1,7 @@
 //! The methods. A new one is a file here, its `mod` line, and an entry in the list at the end.
 
 pub(crate) mod averaged;
+pub(crate) mod contrast;
 pub(crate) mod dropout;
 mod ensemble;
 pub(crate) mod given;
@@ -13,6 +14,7 @@ pub(crate) mod refits;
 mod rounds;
 pub mod settings;
 mod sgld;
+mod trials;
 mod vi;
 
 use serde::{Deserialize, Serialize};

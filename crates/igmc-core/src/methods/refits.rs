@@ -73,24 +73,30 @@ pub(super) struct Matching<'a> {
     pub observed: f64,
 }
 
-impl Matching<'_> {
-    /// The marginal likelihood takes training to have converged. A network that `leads` the stack and responds less
-    /// than that has stopped early, which acts as a stiffer ridge. Whatever difference is left becomes a factor.
-    pub fn curvature(&self, mut spectra: Spectra, leads: bool, runner: &Runner) -> Result<Curvature> {
-        const MOST_ROUNDS: usize = 2;
-        let mut rounds = if leads { MOST_ROUNDS } else { 0 };
-        loop {
-            let curvature = spectra.filtered(runner)?;
-            let factor = self.factor(&Linearised { members: self.members, curvature: &curvature }, runner)?;
-            if rounds == 0 || factor > CLOSE_ENOUGH {
-                return Ok(Curvature { factor, ..curvature });
-            }
-            spectra.stiffen(factor.recip());
-            rounds -= 1;
+/// The marginal likelihood takes training to have converged. A network that `leads` the stack and responds less
+/// than that has stopped early, which acts as a stiffer ridge. Whatever difference is left becomes a factor.
+pub(super) fn matched(
+    mut spectra: Spectra,
+    leads: bool,
+    runner: &Runner,
+    mut factor_of: impl FnMut(&Curvature) -> Result<f64>,
+) -> Result<Curvature> {
+    const MOST_ROUNDS: usize = 2;
+    let mut rounds = if leads { MOST_ROUNDS } else { 0 };
+    loop {
+        let curvature = spectra.filtered(runner)?;
+        let factor = factor_of(&curvature)?;
+        if rounds == 0 || factor > CLOSE_ENOUGH {
+            return Ok(Curvature { factor, ..curvature });
         }
+        spectra.stiffen(factor.recip());
+        rounds -= 1;
     }
+}
 
-    fn factor(&self, linearised: &Linearised, runner: &Runner) -> Result<f64> {
+impl Matching<'_> {
+    pub fn factor(&self, curvature: &Curvature, runner: &Runner) -> Result<f64> {
+        let linearised = &Linearised { members: self.members, curvature };
         let &Self { problem, refits, sets, observed, .. } = self;
         let matching =
             |moves: &dyn Fn(f64) -> f64| positive_root([1e-6, 1e3], 12, |factor| moves(factor) - observed);

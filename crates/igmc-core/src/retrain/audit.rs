@@ -10,12 +10,12 @@ use ndarray::{Array1, Array2};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::contrast::{self, Contrast};
 use super::{Lesson, ModelLearner};
 use crate::data::{Dataset, Features, Targets};
 use crate::error::check_range;
 use crate::folds::Folds;
 use crate::methods::Fitted;
+use crate::methods::contrast::{self, Contrast};
 use crate::methods::igmc::Igmc;
 use crate::methods::settings::FitSettings;
 use crate::optimise::positive_root;

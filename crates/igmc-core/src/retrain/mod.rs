@@ -5,7 +5,6 @@
 
 mod audit;
 mod chain;
-mod contrast;
 mod deep;
 mod learner;
 mod model;

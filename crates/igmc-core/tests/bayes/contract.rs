@@ -205,7 +205,11 @@ fn rows_far_from_the_data_are_novel_and_in_doubt() {
                 );
             } else if settings.method != Method::Map {
                 let epistemic = moments.epistemic.as_ref().unwrap();
-                assert!(epistemic[[row, 0]] > 10.0 * epistemic[[0, 0]], "{name}: {epistemic}");
+                // A bounded target cannot be much more in doubt than it is with no model at all.
+                let Targets::Values { values, .. } = &test.targets else { unreachable!() };
+                let bounded = model.calibrator.supports()[0].high.is_some();
+                let least = if bounded { ndarray::aview1(values).var(0.0) } else { 10.0 * epistemic[[0, 0]] };
+                assert!(epistemic[[row, 0]] > least, "{name}: {epistemic}");
             }
         }
     }
@@ -225,8 +229,8 @@ fn on_coin_flips_sets_cover_and_novelty_is_a_rank() {
         let covered = (0..3000).filter(|&row| sets[[row, labels[row] as usize]]).count() as f64 / 3000.0;
         let novel =
             prediction.novelty.unwrap().iter().filter(|&&novelty| novelty > 0.95).count() as f64 / 3000.0;
-        // Three standard errors of 400 held-out rows.
-        assert!(covered > 0.95 - 0.033 && (novel - 0.05).abs() < 0.033, "{method:?}: {covered}, {novel}");
+        // Three standard errors of the fewest held-out rows, which are the 300 of three ensembles.
+        assert!(covered > 0.95 - 0.038 && (novel - 0.05).abs() < 0.038, "{method:?}: {covered}, {novel}");
     }
 }
 

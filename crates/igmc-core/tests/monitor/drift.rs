@@ -93,7 +93,7 @@ fn copies_of_clean_rows_raise_no_alarm_but_one_repeated_row_does() {
 #[test]
 fn each_fault_names_its_column_alone_and_its_kind() {
     type Case = (usize, fn(usize, f64) -> f64, fn(&Change) -> bool);
-    let cases: [Case; 10] = [
+    let cases: [Case; 11] = [
         (
             0,
             |row, x| if row % 3 == 0 { 9.5 } else { x },
@@ -112,6 +112,11 @@ fn each_fault_names_its_column_alone_and_its_kind() {
         (
             2,
             |row, x| if row % 20 == 0 { -999.0 } else { x },
+            |change| matches!(change, Change::Missing { .. }),
+        ),
+        (
+            2,
+            |row, x| if row % 20 == 0 { -750.0 } else { x },
             |change| matches!(change, Change::Outliers { .. }),
         ),
         (5, |_, x| x + 0.5, |change| matches!(change, Change::NewCategories { shares: [..0.1, 1.0], .. })),
@@ -131,7 +136,8 @@ fn each_fault_names_its_column_alone_and_its_kind() {
             "{found:?}"
         );
         // A column that is expected to move is tested only for missing values.
-        assert_eq!(trained.changes(&data(&batch), &[column]).is_empty(), !batch[column][0].is_nan());
+        let missing = batch[column][0].is_nan() || batch[column][0] == -999.0;
+        assert_eq!(trained.changes(&data(&batch), &[column]).is_empty(), !missing);
     }
 }
 

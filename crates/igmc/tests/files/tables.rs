@@ -63,7 +63,8 @@ fn a_rare_category_has_more_doubt_and_a_new_one_is_as_novel_as_those_are_rare() 
     let prediction = model.predict(&ask(Cells::text(["shop 1", "shop 105", "new shop"])), &runner()).unwrap();
     let epistemic = prediction.distribution.moments().epistemic.unwrap();
     assert!(epistemic[[1, 0]].min(epistemic[[2, 0]]) > 10.0 * epistemic[[0, 0]], "{epistemic}");
-    assert!((0.75..0.98).contains(&prediction.novelty.unwrap()[2]));
+    let novelty = prediction.novelty.unwrap();
+    assert!(novelty[0] < 0.9 && (0.75..0.98).contains(&novelty[2]), "{novelty:?}");
 
     let model =
         fit(Cells::text((0..300).map(|row| ["north", "south"][row % 2])), &[0.0; 300], Roles::default());

@@ -182,7 +182,7 @@ impl Plan {
     }
 
     /// Whether a training on `rows` rows takes more than about a tenth of a second.
-    pub(super) fn is_costly(&self, rows: usize) -> bool {
+    pub(crate) fn is_costly(&self, rows: usize) -> bool {
         self.work(rows) > 4e8
     }
 

@@ -13,7 +13,7 @@ use crate::response::{Move, response};
 
 /// Two targets that one member could generate at one query, and how it would respond to each.
 #[derive(Clone, Debug)]
-pub(super) struct Contrast {
+pub(crate) struct Contrast {
     targets: Sides,
     claim: Claim,
 }
@@ -34,7 +34,7 @@ enum Claim {
 }
 
 /// The contrast at each of `rows`. `noise` is the row × target variance of numbers that no network describes.
-pub(super) fn contrasts(
+pub(crate) fn contrasts(
     igmc: &Igmc,
     member: usize,
     rows: &Features,
@@ -75,7 +75,7 @@ pub(super) fn contrasts(
 }
 
 /// The targets of some contrasts of one kind, each on side 0 or 1.
-pub(super) fn targets<'a>(sides: impl Iterator<Item = (&'a Contrast, usize)>) -> Targets {
+pub(crate) fn targets<'a>(sides: impl Iterator<Item = (&'a Contrast, usize)>) -> Targets {
     let (mut chosen, mut values, mut width) = (Vec::new(), Vec::new(), 0);
     for (contrast, side) in sides {
         match &contrast.targets {
@@ -132,7 +132,7 @@ fn between_labels([a, b]: [usize; 2], [first, second]: [ArrayView1<f64>; 2]) -> 
 
 /// Row × count: the network's mean probability of each row's label after it is added so many times. The likeliest
 /// classes of the row × class `mean` are followed.
-pub(super) fn probabilities_after(
+pub(crate) fn probabilities_after(
     linearised: &Linearised,
     mean: &Array2<f64>,
     inputs: &[f32],
