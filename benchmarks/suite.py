@@ -117,7 +117,7 @@ def main() -> None:
             f"Of {len(numbers)} tables of numbers, {numbers.quantiles.sum()} pass each quantile at its rate,",
             end=" ",
         )
-        print(f"and {numbers.negative.sum()} have a negative bound for a target that is never negative.")
+        print(f"and {int(numbers.negative.sum())} have a negative bound for a target that is never negative.")
 
 
 if __name__ == "__main__":

@@ -48,6 +48,12 @@ pub(super) struct Place {
     pub outside_distance: f64,
 }
 
+/// Numbers that cover 0 to 1 evenly. Equal steps would fall in time with a table whose rows go round a cycle, and the
+/// golden ratio's cannot.
+fn scattered(index: usize) -> f64 {
+    (index as f64 * 0.618_033_988_749_895).fract()
+}
+
 impl Reference {
     /// The reference of `familiar` rows, and the place of each `held_out` row in that of the other half of those.
     pub(super) fn fit(familiar: &Features, held_out: &Dataset) -> (Self, Vec<Place>) {
@@ -65,7 +71,17 @@ impl Reference {
         let mut halves = [Vec::new(), Vec::new()];
         (0..rows).for_each(|row| halves[half_of(row)].push(row));
         let others = [1, 0].map(|half| Self::of(features, &halves[half], centres));
-        let places = Vec::from_iter((0..rows).map(|row| others[half_of(row)].place(features.row(row))));
+        // A new row falls outside the values of n others with a chance of 2/n, so outside a half's more often than
+        // outside all the familiar rows'. Only that share of the held-out ones is left outside.
+        let share = rows as f64 / (2 * familiar.rows()) as f64;
+        let places = Vec::from_iter((0..rows).map(|row| {
+            let place = others[half_of(row)].place(features.row(row));
+            if scattered(row) < share {
+                place
+            } else {
+                Place { outside: 0.0, outside_distance: 0.0, ..place }
+            }
+        }));
         let mut distances = Vec::from_iter(places.iter().map(|place| place.distance));
         // Long tails are part of some data, so the edge also takes in all but the farthest 2 rows in 1,000.
         let edge = edge_of(&mut distances).max(super::quantile(&mut distances, 0.998));
@@ -124,9 +140,7 @@ impl Reference {
     fn cluster(&mut self, rows: &[Vec<f32>], count: usize) {
         const ROUNDS: usize = 5;
         let width = self.means.len();
-        // Even steps would fall in time with a table whose rows go round a cycle, and the golden ratio's cannot.
-        let start =
-            |centre: usize| ((centre as f64 * 0.618_033_988_749_895).fract() * rows.len() as f64) as usize;
+        let start = |centre: usize| (scattered(centre) * rows.len() as f64) as usize;
         self.centres = (0..count).filter_map(|centre| rows.get(start(centre))).flatten().copied().collect();
         for _ in 0..ROUNDS {
             let (mut sums, mut sizes) = (vec![0.0; self.centres.len()], vec![0_usize; count]);
