@@ -10,7 +10,6 @@ from harness import duration, example, igmc, mnist_arguments, read_idx
 from mnist import SMALL, Mnist, arguments_with_work, table
 
 CLASSES = {"penguins": "species", "breast_cancer": "diagnosis", "digits": "digit"}
-#: Enough for a standard error under 0.04, which takes fewer where the share is near 1.
 NUMBERS = {"tables/mcycle": "accel", "uci/concrete": "compressive_strength"}
 Rows = Iterator[tuple[str, str]]
 

@@ -66,8 +66,7 @@ def measure(data: Path, name: str, about: Any, *words: object) -> dict[str, Any]
         truth = pd.read_csv(part(data, name, "test"), dtype={about.target: str if classes else float})
         score = score_classes if classes else score_numbers
         scores = score(model, part(data, name, "test"), truth[about.target].to_numpy())
-        losses = scores.pop("losses") / about.loss
-        ratio = {"ratio": losses.mean(), "error": losses.std() / np.sqrt(len(losses))}
+        ratio = {"ratio": (scores.pop("losses") / about.loss).mean()}
         return scores | ratio | {"seconds": seconds, "megabytes": model.stat().st_size / 1e6, "info": info}
 
 
