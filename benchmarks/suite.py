@@ -111,12 +111,12 @@ def main() -> None:
     print(f"CatBoost's time over ours: {geometric_mean(found.catboost / found.seconds):.2f}.")
     print(f"The median file is {found.megabytes.median():.1f} MB.")
     if "quantiles" in found:
-        numbers = found.dropna(subset="quantiles")
+        numbers = found.dropna(subset="quantiles")[["quantiles", "negative"]].astype(bool)
         print(
             f"Of {len(numbers)} tables of numbers, {numbers.quantiles.sum()} pass each quantile at its rate,",
             end=" ",
         )
-        print(f"and {int(numbers.negative.sum())} have a negative bound for a target that is never negative.")
+        print(f"and {numbers.negative.sum()} have a negative bound for a target that is never negative.")
 
 
 if __name__ == "__main__":
